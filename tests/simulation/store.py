@@ -5,6 +5,7 @@ Stored objects are replaced, never changed in place, so a watcher may keep what 
 
 import itertools
 import json
+from collections import defaultdict
 from typing import NamedTuple
 
 from simulation import apps
@@ -27,6 +28,7 @@ class Store:
         """Each gets the store, a Tenant before and after (or None), and whether the operator wrote it."""
         self.tenants, self.classes, self.approvals, self.secrets, self.config_maps = {}, {}, {}, {}, {}
         self.revisions, self.events, self.apps = {}, [], {}
+        self._revision_names = defaultdict(set)
         self.restores, self.every_restore = {}, []
         """The second has each version that a person has written."""
         self.editions = []
@@ -168,12 +170,11 @@ class Store:
         self.config_maps[tenant.namespace, name] = {"owner": tenant.uid, "data": dict(data)}
 
     async def list_revisions(self, namespace, environment, cached=False):
-        kept = self.revisions.items()
-        return {
-            key[1]: each["data"] for key, each in kept if (key[0], each["of"]) == (namespace, environment)
-        }
+        names = sorted(self._revision_names[namespace, environment])
+        return {name: kept["data"] for name in names if (kept := self.revisions.get((namespace, name)))}
 
     async def keep_revision(self, tenant, environment, name, data):
+        self._revision_names[tenant.namespace, environment].add(name)
         self.revisions.setdefault(
             (tenant.namespace, name), {"owner": tenant.uid, "of": environment, "data": data}
         )
