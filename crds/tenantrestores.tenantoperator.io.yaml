@@ -110,7 +110,7 @@ spec:
                 - Keep
                 - Delete
           status:
-            description: How it stands. Only the operator writes it.
+            description: How far the restore has come. Only the operator writes it.
             type: object
             default: {}
             properties:

@@ -912,8 +912,8 @@ spec:
                 default: {}
                 properties:
                   stage:
-                    description: Time allowed for each step of a stage, retries included. Passing it does not stop
-                      Azure.
+                    description: Time allowed for each step of a stage, retries included. Azure is not stopped when
+                      it runs out.
                     type: string
                     default: 45m
                     maxLength: 32
@@ -934,7 +934,7 @@ spec:
                         d for days)
               onFailure:
                 description: 'What becomes of a failed onboarding that never served: Cleanup deletes what was made,
-                  Keep leaves it for a look and a retry. A tenant that has served is never deleted for a failure.'
+                  Keep leaves it to inspect and retry. A tenant that has served is never deleted for a failure.'
                 type: string
                 default: Cleanup
                 enum:
@@ -1269,8 +1269,8 @@ spec:
                         items:
                           type: string
                   lifeSerial:
-                    description: The last serial of that which was intended. A claim with a later one shows that
-                      this status is old.
+                    description: The last life.serial that the operator set out to write. A claim with a later one
+                      shows that this status is old.
                     type: integer
                     format: int64
                   unconfirmed:
@@ -1278,11 +1278,11 @@ spec:
                       or eraseAfter.
                     type: boolean
                   sequence:
-                    description: How many deployments have been intended.
+                    description: How many deployments the operator has set out to send.
                     type: integer
                     format: int64
                   recoverAt:
-                    description: When the journal may be rebuilt from Azure. Nothing is written to Azure until then.
+                    description: When this status may be rebuilt from Azure. Nothing is written to Azure until then.
                     type: string
                     format: date-time
                   missingSince:
@@ -1290,7 +1290,8 @@ spec:
                     type: string
                     format: date-time
               database:
-                description: What the PostgreSQL server had at the last look. The spec may go back as far as this.
+                description: What the PostgreSQL server had at the last check. The spec may be lowered as far as
+                  this.
                 type: object
                 required:
                 - version
@@ -1305,7 +1306,7 @@ spec:
                     type: integer
                     format: int64
               stages:
-                description: The journal, by stage.
+                description: How far each stage has come, by its name.
                 type: object
                 additionalProperties:
                   type: object
@@ -1378,7 +1379,7 @@ spec:
                       description: The step that it carried out.
                       type: string
                     attempts:
-                      description: Passing errors that the step has met.
+                      description: How many temporary errors the step has met.
                       type: integer
                       format: int64
                     retryAt:
@@ -1532,7 +1533,7 @@ spec:
                       and make a new one.
                     type: string
                   foreign:
-                    description: What the group holds that is not ours, for ForeignResources.
+                    description: What the group holds that the operator did not make, for ForeignResources.
                     type: object
                     required:
                     - count
@@ -1604,7 +1605,7 @@ spec:
                 type: string
                 format: date-time
               domains:
-                description: 'Each of `spec.domains`: how it stands, and the records that the customer must make.'
+                description: 'Each of `spec.domains`: its state, and the records that the customer must make.'
                 type: array
                 items:
                   type: object
@@ -1654,7 +1655,7 @@ spec:
                       type: integer
                       format: int64
               running:
-                description: What Azure ran at the last look. While an update is held or has failed, the spec says
+                description: What Azure ran at the last check. While an update is held or has failed, the spec says
                   otherwise.
                 type: object
                 required:
@@ -1859,7 +1860,7 @@ spec:
                     description: Whether it has begun to take another release since.
                     type: boolean
               extensions:
-                description: How it stands with its class's extensions. Each also has a stage, named ext-NAME.
+                description: Which of its class's extensions the Tenant has seen. Each also has a stage, named ext-NAME.
                 type: object
                 properties:
                   revision:
@@ -1924,8 +1925,8 @@ spec:
                       description: It is older than the upgrade of the operator, so it is only reported.
                       type: boolean
               errands:
-                description: 'Narrow writes that are under way outside any step: closing, starting, binding a domain,
-                  or retiring.'
+                description: Single writes under way outside any stage, which close public access, start something
+                  that has stopped, bind a domain, or delete a part that is no longer needed.
                 type: object
                 additionalProperties:
                   type: object
@@ -1975,8 +1976,7 @@ spec:
                 additionalProperties:
                   type: string
               baseline:
-                description: How many deployments had been intended when every part was first checked. Absent until
-                  then.
+                description: The value of environment.sequence when every part was first checked. Absent until then.
                 type: integer
                 format: int64
               failure:
@@ -2063,7 +2063,7 @@ spec:
                     type: string
                     format: date-time
                   drainAt:
-                    description: When every write from before the seal has arrived or expired.
+                    description: When every write that was sent before the claim was sealed has arrived or expired.
                     type: string
                     format: date-time
                   remaining:
@@ -2261,8 +2261,8 @@ spec:
                       type: string
                       format: date-time
               spent:
-                description: Our finished deployments in a resource group that is not ours, which are to leave its
-                  history.
+                description: Finished deployments that the operator has yet to remove from the history of a resource
+                  group which it does not own, such as the registry's.
                 type: object
                 required:
                 - deployments

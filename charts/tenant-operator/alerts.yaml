@@ -116,8 +116,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The tenant operator's passes are failing
-          description: "{{ $value | humanizePercentage }} of its passes end in an error. Its log names the Tenants."
+          summary: The tenant operator is failing to reconcile Tenants
+          description: "{{ $value | humanizePercentage }} of its reconciles end in an error. Its log names the Tenants."
           runbook_url: "RUNBOOK#passes-failing"
 
       - alert: TenantOperatorNoProgress
@@ -128,7 +128,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The tenant operator has work and finishes none of it
-          description: Tenants are due for a pass, and no pass has succeeded for over 15 minutes.
+          description: Tenants are due to be reconciled, and no reconcile has succeeded for over 15 minutes.
           runbook_url: "RUNBOOK#passes-failing"
 
       - alert: TenantOperatorQueueBacklog
@@ -137,7 +137,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The tenant operator is falling behind
-          description: "{{ $value }} Tenants are due for a pass and are waiting for a worker."
+          description: "{{ $value }} Tenants are due to be reconciled and are waiting for a worker."
           runbook_url: "RUNBOOK#queue-backlog"
 
       - alert: TenantOperatorNamespaceRefused

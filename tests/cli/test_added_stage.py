@@ -56,4 +56,4 @@ def test_status_shows_it_and_purge_lists_its_part(plane, tenantctl):
     assert tenantctl("sandbox", "arm", "PUT", path, "--body", json.dumps(body)).code == 0
     listed = tenantctl("purge", known["id"], "--confirm", "no").out
     assert f"  vaults/kv-{known['id']}\n" in listed
-    assert "not ours" not in listed
+    assert "foreign" not in listed

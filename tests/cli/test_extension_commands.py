@@ -74,7 +74,7 @@ def test_an_extension_is_rolled_out_blocked_lost_kept_and_retired(sandbox, tmp_p
     wait_for(plane, "default", "acme", "Ready")
 
     edit_class(extensions=None)
-    until(f"unwired, and {group} is still billed", "status", "acme")
+    until(f"disconnected, and {group} is still billed", "status", "acme")
     refused = tenantctl("retire-extension", "acme", "queue", stdin="queue\n")
     assert (refused.code, f"DELETES the resource group {group} " in refused.out) == (1, True)
     assert "(dry run)" in tenantctl("retire-extension", "acme", "queue", "--dry-run").out

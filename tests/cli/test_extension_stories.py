@@ -121,7 +121,7 @@ async def test_plan_and_rollout_status_follow_an_extension_that_comes_changes_an
     assert (await plan(w, config_map(second)))["default"].action is Action.NONE
     renamed = edit([w.class_spec["extensions"][0] | {"name": "renamed"}])[0]
     assert says((await plan(w, renamed))["default"], "The extension renamed starts empty")
-    assert says(await agrees(*edit([]), ["app"]), "queue is unwired and kept. Its group goes on billing")
+    assert says(await agrees(*edit([]), ["app"]), "queue is disconnected from the app, and kept. Its group")
     assert f"resourceGroups/rg-t0-{last.id}-queue" in (await plan(w, same(last), delete=True))["t0"].stays
 
 

@@ -264,7 +264,7 @@ def test_a_file_as_people_save_it_works_like_a_clean_one(offline, tmp_path, cont
         (b'{"kind": "Tenant",\n"spec" {}}', "line 2: not valid"),
         (b"spec:\n\tapp: {}", "Line 2 has a tab"),
         ("kind:\u00a0Tenant\nspec: {}".encode(), "Line 1 has a no-break"),
-        (b"```yaml\nkind: Tenant\n```", "Line 1 has a Markdown fence"),
+        (b"```yaml\nkind: Tenant\n```", "Line 1 has the backticks"),
         (b"kind: Tenant\n# caf\xe9", "line 2: this is not UTF-8"),
         (b"- a\n- b", "not a Kubernetes object"),
         (b"kind: Tenant", "has no apiVersion"),

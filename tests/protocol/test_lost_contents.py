@@ -91,7 +91,7 @@ async def test_an_account_that_comes_back_untagged_is_connected_again_before_the
     await w.remove(account)
     await acme.needs_intervention("DataMissing", within=EVERY_TURN)
     assert w.cloud.restore(account)
-    await acme.needs_intervention("OwnershipUncertain", "not our mark")
+    await acme.needs_intervention("OwnershipUncertain", "nothing shows that the operator made it")
     w.restart()
     w.retag(account, tags)
     await acme.ready()

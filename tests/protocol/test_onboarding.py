@@ -305,7 +305,7 @@ async def test_users_text_in_square_brackets_reaches_azure_as_text(w):
 @pytest.mark.parametrize(
     ("key", "value", "advice"),
     [
-        ("adopt", "yes", "<environmentId>:<epoch>"),
+        ("adopt", "yes", "<environmentId>:<number>"),
         ("abandon", "true", "environment's id"),
         ("retry", "", "token"),
         ("retyr", "1", "retry, update-now"),

@@ -97,7 +97,7 @@ async def test_a_purge_lists_and_deletes_extensions_with_their_class_and_templat
     assert [each for each in found.contents if "queue" in each or "theirs" in each] == [
         f"namespaces/bus-{site.id} (extension queue)",
         f"resourceGroups/{site.group.name}-queue",
-        "Microsoft.Compute/disks/theirs (not ours)",
+        "Microsoft.Compute/disks/theirs (foreign)",
     ]
     statuses = purging(w)
     assert await until(w, statuses, lambda status: status.hold and "disks/theirs" in status.hold.message)

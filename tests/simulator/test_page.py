@@ -4,7 +4,7 @@ from support.shared import ROOT
 from tenant_sandbox.azure.catalogue import CATALOGUE
 from tenant_sandbox.azure.kinds.table import KINDS
 
-PAGE = ROOT / "docs" / "simulator.md"
+PAGE = ROOT / "docs" / "development" / "simulator.md"
 
 
 def test_the_page_describes_every_fault():

@@ -45,5 +45,5 @@ def test_it_becomes_ready_and_tenantctl_knows_its_parts_until_they_are_purged(tm
         audited = run(rig.box.directory.variables(), "audit")
         assert "Retained" in audited.out and "ForeignResource" not in audited.out
         purged = tenantctl("purge", id, "--confirm", "contoso")
-        assert all(f"went    {part}" in purged for part in parts) and "not ours" not in purged
+        assert all(f"went    {part}" in purged for part in parts) and "foreign" not in purged
         assert rig.resources(tenant) == {}

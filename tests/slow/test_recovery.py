@@ -69,7 +69,7 @@ def test_audit_finds_an_environment_whose_finalizer_was_stripped_and_purge_remov
     assert f"went    flexibleServers/psql-stripped-{environment}" in second.out
     assert "stayed" not in second.out
     assert "(goes with the storage account)" in second.out
-    assert "not ours" not in second.out
+    assert "foreign" not in second.out
     assert environment not in str(sandbox.inventory())
     assert kinds_found(tenantctl, environment) == []
 
@@ -95,9 +95,9 @@ def test_purge_stops_at_a_strangers_resource_and_says_what_stayed(sandbox, plane
     assert "ForeignResources" in result.error
     assert "abandon" not in result.error
     assert "disks/stranger, Microsoft.Compute/snapshots/stranger" in result.error
-    assert "Nothing is sealed yet" in result.error
+    assert "not sealed yet" in result.error
     assert kinds_found(tenantctl, environment) == ["Retained"]
-    assert "stayed  Microsoft.Compute/disks/stranger (not ours)" in result.out
+    assert "stayed  Microsoft.Compute/disks/stranger (foreign)" in result.out
     assert not deletes(sandbox, environment)
 
 
@@ -199,7 +199,7 @@ def test_adopt_needs_no_message_and_says_what_a_tenant_would_deploy(plane, tenan
     )
     wait_for(plane, "left", name, "ClaimedElsewhere")
     said = tenantctl("adopt", name, "-n", "left", "--dry-run").out
-    assert said == f"left/{name} adopts environment {environment}, epoch 1, and then deploys app (dry run)\n"
+    assert said == f"left/{name} adopts environment {environment}, and then deploys app (dry run)\n"
     assert tenantctl("adopt", name, "-n", "left").code == 0
     assert environment_of(plane, name) == environment
 
@@ -235,7 +235,7 @@ def test_purge_disposes_of_what_the_class_allowed_though_only_another_class_is_l
     with sandbox.fault("foreign-resource", match="/rg-littered-"):
         result = tenantctl("purge", environment, "--confirm", "littered")
     assert result.code == 0, result
-    assert "went    Microsoft.Compute/disks/stranger (not ours, but disposable)" in result.out
+    assert "went    Microsoft.Compute/disks/stranger (foreign, but disposable)" in result.out
 
 
 def test_abandon_gives_a_new_environment_beside_one_that_has_lost_its_claim(sandbox, plane, tenantctl):

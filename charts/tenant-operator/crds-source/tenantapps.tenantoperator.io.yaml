@@ -482,7 +482,7 @@ spec:
                       message: must be a duration from 1s to 24h, written like 90s, 45m or 1h30m (there is no d
                         for days)
           status:
-            description: How the rollout stands. Only the operator writes it.
+            description: How far the rollout has come. Only the operator writes it.
             type: object
             default: {}
             properties:

@@ -395,7 +395,7 @@ spec:
               extensions:
                 description: Your own templates, each deployed into a resource group of its own for every tenant.
                   A new or changed one is an update, and goes through the rings. One that is taken off the list
-                  is unwired and kept.
+                  is disconnected from the app, and kept.
                 type: array
                 maxItems: 5
                 x-kubernetes-list-type: map
@@ -576,7 +576,7 @@ spec:
                 default: {}
                 properties:
                   maxConcurrent:
-                    description: Most served tenants being torn down at once. The rest wait, still serving.
+                    description: Most served tenants being cleaned up at once. The rest wait, still serving.
                     type: integer
                     format: int64
                     default: 5
@@ -897,7 +897,7 @@ spec:
                     description: What came of it.
                     type: string
               extensions:
-                description: How each extension stands.
+                description: Whether each extension can be deployed.
                 type: array
                 items:
                   type: object

@@ -78,6 +78,6 @@ class TenantClassStatus(Record):
     unblock: Unblock | None = None
     """The last value of the annotation tenantoperator.io/unblock."""
     extensions: tuple[ExtensionStatus, ...] | None = None
-    """How each extension stands."""
+    """Whether each extension can be deployed."""
     conditions: tuple[Condition, ...] | None = None
     """ExtensionsReady, for a class that has extensions."""

@@ -71,4 +71,4 @@ class TenantRestore(Model):
     spec: TenantRestoreSpec
     """What to bring back. Only formerServer can change."""
     status: TenantRestoreStatus = Field(default_factory=TenantRestoreStatus)
-    """How it stands. Only the operator writes it."""
+    """How far the restore has come. Only the operator writes it."""

@@ -194,7 +194,7 @@ class Readiness(Model):
 
 class Timeouts(Model):
     stage: Timeout = timedelta(minutes=45)
-    """Time allowed for each step of a stage, retries included. Passing it does not stop Azure."""
+    """Time allowed for each step of a stage, retries included. Azure is not stopped when it runs out."""
     cleanup: Timeout = timedelta(hours=2)
     """Time allowed for deleting the environment before the Tenant asks for intervention."""
 
@@ -237,7 +237,7 @@ class TenantSpec(Model):
     """How long Azure may take."""
     on_failure: OnFailure = OnFailure.CLEANUP
     """What becomes of a failed onboarding that never served: Cleanup deletes what was made, Keep leaves it
-    for a look and a retry. A tenant that has served is never deleted for a failure."""
+    to inspect and retry. A tenant that has served is never deleted for a failure."""
     deletion_policy: DeletionPolicy = DeletionPolicy.RETAIN_IF_SERVED
     """What deleting the Tenant does in Azure. RetainIfServed deletes only an environment that never served,
     Retain deletes nothing, and Delete deletes everything, customer data included. A retained environment

@@ -90,4 +90,4 @@ class TenantApp(Model):
     spec: TenantAppSpec
     """What runs. How big it is stays with each Tenant."""
     status: TenantAppStatus = Field(default_factory=TenantAppStatus)
-    """How the rollout stands. Only the operator writes it."""
+    """How far the rollout has come. Only the operator writes it."""

@@ -136,7 +136,7 @@ class AdminGroup(Model):
 
 class CleanupPolicy(Model):
     max_concurrent: Annotated[int, Between(1, 1000)] = 5
-    """Most served tenants being torn down at once. The rest wait, still serving."""
+    """Most served tenants being cleaned up at once. The rest wait, still serving."""
     disposable_resource_types: Annotated[tuple[ResourceType, ...], Size(50), Unique()] = ()
     """Types of resource that Azure Policy puts in tenants' groups and that may be deleted with them.
     Anything else that the operator did not make stops a cleanup."""
@@ -254,7 +254,8 @@ class TenantClassSpec(Model):
     """Subdomains that no new Tenant gets, as names or globs. A Tenant that has one already keeps it."""
     extensions: Annotated[tuple[ClassExtension, ...], Size(MOST_EXTENSIONS), Unique("name")] | None = None
     """Your own templates, each deployed into a resource group of its own for every tenant. A new or changed
-    one is an update, and goes through the rings. One that is taken off the list is unwired and kept."""
+    one is an update, and goes through the rings. One that is taken off the list is disconnected from the
+    app, and kept."""
     prices: Prices | None = None
     """What you pay, in place of the list prices with which `tenantctl plan` estimates a Tenant's cost."""
     cleanup: CleanupPolicy = CleanupPolicy()

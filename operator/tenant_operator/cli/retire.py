@@ -68,7 +68,7 @@ def retire_extension(
             raise Refused(why)
         order = f"{extension}:{known.id}:{secrets.token_hex(4)}"
         await annotate(kube, tenant, RETIRE_EXTENSION.removeprefix(f"{GROUP}/"), order, dry_run)
-        return f"retires the extension {extension}. A lock or a resource that is not ours would stop that"
+        return f"retires the extension {extension}. A lock or a foreign resource would stop that"
 
     for_each(target, Selection([name]), act, everything=False, dry_run=dry_run)
 
@@ -88,7 +88,7 @@ def refusal(tenant: Tenant, klass: TenantClass | None, name: str, now: datetime)
     if spec.paused:
         return "It is paused. Resume it first."
     if life.is_out(spec, status):
-        return "It is out of service, and nothing is unwired or retired until it is Active."
+        return "It is out of service, and nothing is disconnected or retired until it is Active."
     pinned = timedelta(seconds=record.retention or 0)
     retention = (klass.spec.cleanup.minimum_retention or timedelta()) if klass else pinned
     if why := extensions.why_kept(status, name, retention, now):

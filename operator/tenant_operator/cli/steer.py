@@ -138,15 +138,15 @@ def adopt(
     """Take over the environment that an earlier Tenant of the same namespace and name left.
 
     Use it after a restore, on a new cluster, or for a Tenant that was deleted and made again. If the former
-    owner still runs, it stops at its next look. --dry-run says what each Tenant would then deploy.
+    owner still runs, it stops at its next check. --dry-run says what each Tenant would then deploy.
 
-    Adopting an environment whose cleanup has begun deletes it, so a sweep passes over those.
+    Adopting an environment whose cleanup has begun deletes it, so that is done only for a Tenant you name.
     """
 
     async def act(kube: Objects, tenant: Tenant) -> str:
         if offer := adoption_offer(tenant):
             effect = (tenant.status.hold and tenant.status.hold.adoption) or Adoption()
-            adopts = "adopts environment {}, epoch {}".format(*offer.split(":"))
+            adopts = f"adopts environment {offer.partition(':')[0]}"
             if effect.deletes and not names:
                 note(
                     f"{key(tenant)}: its cleanup has begun, so adopting would delete it. Name it to do that."

@@ -25,9 +25,9 @@ from tenant_operator.model.stage import Stage
 
 SUBDOMAIN_TAKEN = "SubdomainTaken"
 _CLEANING = {
-    CleanupStep.SEALING: "Sealing the claim",
-    CleanupStep.DRAINING: "Waiting until nothing of ours is in flight in Azure",
-    CleanupStep.VERIFYING: "Checking that all there is to delete is ours",
+    CleanupStep.SEALING: "Sealing the claim, after which the environment cannot serve again",
+    CleanupStep.DRAINING: "Waiting for the operator's deployments in Azure to end",
+    CleanupStep.VERIFYING: "Checking that the operator made everything that it is about to delete",
     CleanupStep.RELEASING: "Releasing the claim",
 }
 _ADVICE: Mapping[str, str] = {
@@ -205,7 +205,9 @@ def _on_the_way(reads: Reads, journal: Journal) -> str | None:
 def _cleaning(reads: Reads, journal: Journal, phase: str) -> Summary:
     cleanup, failure = journal.status.cleanup, journal.status.failure
     if cleanup is None or cleanup.step is CleanupStep.DONE:
-        return Summary(phase, "Deleting", "Making sure that no write of ours can still arrive.", working=True)
+        return Summary(
+            phase, "Deleting", "Making sure that no earlier write can still reach Azure.", working=True
+        )
     first = cleanup.remaining[0] if cleanup.remaining else "the environment"
     message = f"{_CLEANING.get(cleanup.step, f'Deleting {first}')}."
     if error := next((each for each in cleanup.errors if each.resource == first), None):

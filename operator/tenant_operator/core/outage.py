@@ -27,12 +27,14 @@ def report(run: Run, problem: Unreadable) -> None:
     known = journal.status.environment
     if problem.denied and (reads.deleting or (known and known.claimed)):
         advice = "Restore the operator's role, or the subscription."
-        journal.hold(Hold(Doubt.OWNERSHIP_UNCERTAIN, f"Azure does not let us read: {said}. {advice}"))
+        journal.hold(
+            Hold(Doubt.OWNERSHIP_UNCERTAIN, f"Azure does not let the operator read: {said}. {advice}")
+        )
     elif not throttled and journal.cleanup_is_overdue:
-        message = f"The cleanup is past its deadline, and cannot read: {said}. Mend that."
+        message = f"The cleanup is past its deadline, and cannot read: {said}. Fix that."
         journal.hold(Hold(Doubt.DELETE_BLOCKED, message))
     elif problem.denied:
-        message = f"Azure does not let us read: {said}. Give the operator its roles."
+        message = f"Azure does not let the operator read: {said}. Give the operator its roles."
         journal.hold(Hold(Missing.ACCESS_DENIED, message))
     elif held_otherwise or throttled or conditions.was_ready(reads, journal):
         journal.keep_former_hold()

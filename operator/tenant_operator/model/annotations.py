@@ -25,7 +25,10 @@ ZONE = f"{GROUP}/dns-zone"
 _FORMS = {
     RETRY: (re.compile(".+", re.DOTALL), "any new token"),
     UPDATE_NOW: (re.compile(".+", re.DOTALL), "any new token"),
-    ADOPT: (re.compile(ENVIRONMENT_ID.pattern + ":[1-9][0-9]{0,8}"), "<environmentId>:<epoch>"),
+    ADOPT: (
+        re.compile(ENVIRONMENT_ID.pattern + ":[1-9][0-9]{0,8}"),
+        "<environmentId>:<number>, as in status.hold.adopt",
+    ),
     ABANDON: (ENVIRONMENT_ID, "the environment's id"),
     REDEPLOY: (re.compile("[-a-z0-9]+(,[-a-z0-9]+)*:.+", re.DOTALL), "<stage>[,<stage>]:<any new token>"),
     ACCEPT_LOSS: (re.compile(r"\S+"), "the value of status.hold.acceptLoss"),

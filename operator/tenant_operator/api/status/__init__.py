@@ -107,9 +107,9 @@ class TenantStatus(Record):
     environment: Environment | None = None
     """Where the Tenant lives in Azure."""
     database: LiveDatabase | None = None
-    """What the PostgreSQL server had at the last look. The spec may go back as far as this."""
+    """What the PostgreSQL server had at the last check. The spec may be lowered as far as this."""
     stages: dict[str, StageRecord] = Field(default_factory=dict)
-    """The journal, by stage."""
+    """How far each stage has come, by its name."""
     intent: Intent | None = None
     """Writes other than deployments, stored before they are sent."""
     quiet_at: datetime | None = None
@@ -125,9 +125,9 @@ class TenantStatus(Record):
     certificate_expires_at: datetime | None = None
     """The end of the certificate that the app's own hostname last presented."""
     domains: tuple[Domain, ...] | None = None
-    """Each of `spec.domains`: how it stands, and the records that the customer must make."""
+    """Each of `spec.domains`: its state, and the records that the customer must make."""
     running: Running | None = None
-    """What Azure ran at the last look. While an update is held or has failed, the spec says otherwise."""
+    """What Azure ran at the last check. While an update is held or has failed, the spec says otherwise."""
     identity: Identity | None = None
     """The tenant's managed identity."""
     applied: str | None = None
@@ -139,7 +139,7 @@ class TenantStatus(Record):
     app: Following | None = None
     """Which release of its TenantApp it has."""
     extensions: Extending | None = None
-    """How it stands with its class's extensions. Each also has a stage, named ext-NAME."""
+    """Which of its class's extensions the Tenant has seen. Each also has a stage, named ext-NAME."""
     granted: Granted | None = None
     """What it was last allowed to deploy. A tighter limit of the class does not take that away."""
     behind_class: tuple[str, ...] | None = None
@@ -147,7 +147,8 @@ class TenantStatus(Record):
     repairs: dict[str, Repair] | None = None
     """Recent drift, by the step that repairs it."""
     errands: dict[str, Errand] | None = None
-    """Narrow writes that are under way outside any step: closing, starting, binding a domain, or retiring."""
+    """Single writes under way outside any stage, which close public access, start something that has
+    stopped, bind a domain, or delete a part that is no longer needed."""
     differences: tuple[str, ...] | None = None
     """Settings that were changed in Azure, and are left so until the spec changes that field."""
     tag_keys: tuple[str, ...] | None = None
@@ -155,7 +156,7 @@ class TenantStatus(Record):
     former_hashes: dict[str, str] | None = None
     """Step hashes of a release that also hashed the tags, by the hash that they stand for."""
     baseline: int | None = None
-    """How many deployments had been intended when every part was first checked. Absent until then."""
+    """The value of environment.sequence when every part was first checked. Absent until then."""
     failure: Failure | None = None
     """The original error."""
     backoff: Backoff | None = None
@@ -173,6 +174,7 @@ class TenantStatus(Record):
     refusals: tuple[Refusal, ...] | None = None
     """Placements that could not take this Tenant. It moves on by itself only to one that is not here."""
     spent: Spent | None = None
-    """Our finished deployments in a resource group that is not ours, which are to leave its history."""
+    """Finished deployments that the operator has yet to remove from the history of a resource group which it
+    does not own, such as the registry's."""
     handled: Handled | None = None
     """Annotations that work once and have been used."""

@@ -75,13 +75,14 @@ class Environment(Record):
     life: Life | None = None
     """What the claim says of its state, its protection, its erasure and its servers."""
     life_serial: int | None = None
-    """The last serial of that which was intended. A claim with a later one shows that this status is old."""
+    """The last life.serial that the operator set out to write. A claim with a later one shows that this
+    status is old."""
     unconfirmed: bool | None = None
     """Whether the spec may be older than the claim, and differs from it in state, protected or eraseAfter."""
     sequence: int = 0
-    """How many deployments have been intended."""
+    """How many deployments the operator has set out to send."""
     recover_at: datetime | None = None
-    """When the journal may be rebuilt from Azure. Nothing is written to Azure until then."""
+    """When this status may be rebuilt from Azure. Nothing is written to Azure until then."""
     missing_since: datetime | None = None
     """Since when Azure has answered 404 for something that should exist."""
 
@@ -149,7 +150,7 @@ class Cleanup(Record):
     deadline: datetime | None = None
     """When an unfinished cleanup asks for intervention. It goes on trying afterwards."""
     drain_at: datetime | None = None
-    """When every write from before the seal has arrived or expired."""
+    """When every write that was sent before the claim was sealed has arrived or expired."""
     remaining: tuple[str, ...] = ()
     """What is still to be deleted, in order."""
     absent_since: dict[str, datetime] = Field(default_factory=dict)
@@ -198,7 +199,7 @@ class Hold(Record):
     abandon: str | None = None
     """The value of the abandon annotation that would leave an unclaimed environment, and make a new one."""
     foreign: Foreign | None = None
-    """What the group holds that is not ours, for ForeignResources."""
+    """What the group holds that the operator did not make, for ForeignResources."""
     accept_loss: str | None = None
     """The value of the accept-loss annotation that would have an empty one made in its place."""
     accept_values: str | None = None

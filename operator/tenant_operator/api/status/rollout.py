@@ -8,7 +8,7 @@ from pydantic import Field
 from tenant_operator.api.base import Record
 
 UNKNOWN = "unknown"
-"""In place of a hash, where a rebuilt journal knows that a deployment failed and not what it was for."""
+"""In place of a hash, where a rebuilt status shows that a deployment failed and not what it was for."""
 
 
 class WaitingReason(StrEnum):

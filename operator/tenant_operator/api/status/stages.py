@@ -64,7 +64,7 @@ class StageRecord(Record):
     deployed_step: str | None = None
     """The step that it carried out."""
     attempts: int | None = None
-    """Passing errors that the step has met."""
+    """How many temporary errors the step has met."""
     retry_at: datetime | None = None
     """When the step is tried again."""
     error: AzureError | None = None

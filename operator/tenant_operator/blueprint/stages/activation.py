@@ -19,7 +19,7 @@ def stage(inputs: Inputs) -> Stage:
         condition="Activated",
         done_reason="Activated",
         steps=(
-            Step("serve", "marking the claim served", MarkServed()),
+            Step("serve", "recording that the tenant has served", MarkServed()),
             Step("approval", "waiting for approval", AwaitApproval()),
             Step("webhook", "telling the webhook", Announce(endpoints)),
             Step("publish", "publishing the endpoints", Publish(endpoints)),

@@ -227,8 +227,8 @@ class Comparison:
                 listed = site.group, *(extensions.group_of(site, name) for name in claim.extensions)
                 if self._is_ours(claim) and id not in (each.id.lower() for each in listed):
                     message = (
-                        f"It has the mark of {claim.namespace}/{claim.name}, whose claim does not list it, "
-                        "so no cleanup deletes it. See what it holds before you delete it."
+                        f"It is tagged as part of {claim.namespace}/{claim.name}, whose claim does not list "
+                        "it, so no cleanup deletes it. See what it holds before you delete it."
                     )
                     yield Finding("UnlistedGroup", group["id"], environment, message, _look_into(group))
 
@@ -258,7 +258,8 @@ class Comparison:
             for group, whose in expected.items():
                 if group.id.lower() not in self.groups:
                     gone = await self.arm.get(group) is None
-                    message = f"The group of {whose} {'is gone' if gone else 'has lost its mark'}."
+                    what = "is gone" if gone else f"has lost its tag {marks.ENVIRONMENT}"
+                    message = f"The group of {whose} {what}."
                     look = f"tenantctl status {claim.name} -n {claim.namespace}" if is_live else ""
                     yield Finding(
                         "MissingGroup" if gone else "UnmarkedGroup", group.id, environment, message, look

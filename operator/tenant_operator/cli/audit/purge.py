@@ -176,7 +176,7 @@ async def survey(arm: Arm, claim: Claim, blueprint: Blueprint, disposables: Disp
     for each in (*blueprint.resources, *claim.grants, blueprint.site.claim):
         if await _may_exist(arm, claim, each):
             labels += (*inside.get(each, ()), each.label)
-    labels += (f"{each.label} ({each.goes or 'not ours'})" for each in strangers)
+    labels += (f"{each.label} ({each.goes or 'foreign'})" for each in strangers)
     return Retained(claim, blueprint, disposables, strangers, labels)
 
 
@@ -198,7 +198,7 @@ def _what_is_at_stake(found: Retained) -> str:
     if found.claim.served:
         return "It has served, so this deletes a customer's data."
     if hostname_records(site.zone_id, site.subdomain)[0].label in found.contents:
-        return f"It was never marked served, but {site.hostname} is public, so it may hold a customer's data."
+        return f"It may not have served, but {site.hostname} is public, so it may hold a customer's data."
     return "It never served."
 
 
@@ -254,7 +254,7 @@ async def _delete(found: Retained, chosen: Settings) -> str | None:
     )
     foreign = sorted(each.label for each in strangers if not each.goes)
     if reason == Doubt.FOREIGN_RESOURCES and foreign[1:]:
-        obstacle = f"{obstacle} All that is not ours: {', '.join(foreign)}."
+        obstacle = f"{obstacle} The foreign resources are: {', '.join(foreign)}."
     if obstacle and sealed:
         obstacle += " The claim is sealed: the environment cannot serve again, and adopting it deletes it."
     return obstacle

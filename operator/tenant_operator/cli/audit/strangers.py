@@ -34,7 +34,7 @@ class Disposables(NamedTuple):
         return kind.lower() in map(str.lower, listed) or disposable.covers(self.pinned, kind)
 
     def why(self, kind: str) -> str | None:
-        return "not ours, but disposable" if self.covers(kind) else None
+        return "foreign, but disposable" if self.covers(kind) else None
 
 
 class Stranger(NamedTuple):

@@ -139,7 +139,7 @@ class _Cell:
 
     async def room(self) -> Verdict:
         if not self._is_usable:
-            return Result.SKIP, "The cell must be mended first."
+            return Result.SKIP, "The cell must be fixed first."
         most, app = self._placement.max_tenants, App()
         to_come, room = max(0, most - len(self._class.claims_in(self._placement))), self._room_in_subnets()
         if short := [f"{what} has room for {number}" for what, number in room.items() if number < most]:

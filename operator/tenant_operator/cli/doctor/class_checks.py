@@ -78,7 +78,7 @@ class ClassChecks:
         way = "ahead of" if ahead > behind else "behind"
         said = f"Azure's clock is {skew.total_seconds():.0f}s {way} this machine's"
         result = Result.FAIL if skew >= limit else Result.WARN
-        return result, f"{said}, and fencing allows {limit.total_seconds():g}s. Synchronise the clock."
+        return result, f"{said}, and the limit is {limit.total_seconds():g}s. Synchronise the clock."
 
     async def zone(self) -> Verdict:
         zone_id = self.klass.dns_zone_id

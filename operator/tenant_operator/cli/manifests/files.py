@@ -23,7 +23,7 @@ _PASTED = {
     "[\u200b\ufeff]": "an invisible character",
     "[\u201c\u201d]": "curly quotes, which are not quotes here",
     "^ *//": "a // comment, which neither JSON nor YAML has",
-    "^```": "a Markdown fence",
+    "^```": "the backticks of a Markdown code block",
 }
 _TAB = {"^ *\t": "a tab, and YAML is indented with spaces"}
 

@@ -52,7 +52,7 @@ def of_unwiring(tenant: Tenant) -> Iterator[str]:
     wired = {each.name for each in tenant.spec.wired or ()}
     for name in (each for each in extensions.in_use(tenant.status) if each not in wired):
         yield (
-            f"The extension {name} is unwired and kept. Its group goes on billing until "
+            f"The extension {name} is disconnected from the app, and kept. Its group goes on billing until "
             f"`tenantctl retire-extension TENANT {name}` deletes it."
         )
         if new := sorted(wired - {*extensions.listed(tenant.status)}):
@@ -103,4 +103,4 @@ def of_changes_by_hand(tenant: Tenant) -> Iterator[str]:
         "the environment private. A database field is written only when the spec changes that field. "
         "plan does not read Azure, so its templates lack those settings."
     )
-    yield from (f"At the operator's last look, {each}" for each in tenant.status.differences or ())
+    yield from (f"At the operator's last check, {each}" for each in tenant.status.differences or ())

@@ -92,7 +92,7 @@ def plan(
     if not result:
         hint = f" No TenantClass takes a template from these, in the namespace {operator_namespace}."
         raise CommandError(
-            f"there is no Tenant, TenantClass or other object of ours in {', '.join(files or ())}."
+            f"there is no Tenant, TenantClass or other object of this operator in {', '.join(files or ())}."
             + hint * any(each.body["kind"] == "ConfigMap" for each in read)
         )
     if output:

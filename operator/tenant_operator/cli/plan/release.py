@@ -50,7 +50,7 @@ async def reach(
     lines = [line async for line in _order(overlay, reached)] if reached else []
     lines += [f"{_listed(them)} would wait with {why[0]}. {why[1]}" for why, them in held.items()]
     if held and reached:
-        lines.append("The rings after theirs wait until those are mended or paused.")
+        lines.append("The rings after theirs wait until those are fixed or paused.")
     if left_out:
         lines.append(
             f"Not waited for, since paused, out of service, deleted or still onboarding: {_listed(left_out)}."

@@ -121,7 +121,7 @@ def faults(ctx: typer.Context, directory: Directory = None) -> None:
     show(*columns(([name, meaning] for name, (_, meaning) in OPTIONS.items()), indent=2), "")
     show("Switched on:" if active else "None is switched on.")
     for fault in active:
-        show(text(f"  {fault['name']} {_settings(fault['options'])} (struck {fault['struck']})", WARN))
+        show(text(f"  {fault['name']} {_settings(fault['options'])} (hits: {fault['struck']})", WARN))
 
 
 @sandbox.command()

@@ -31,7 +31,7 @@ def demo(
         Path | None, typer.Option("--dir", help="Keep the logs here. Default: a temporary directory.")
     ] = None,
 ) -> None:
-    """Onboard, suspend and resume a Tenant, then kill the operator, fail a stage and meet a stranger.
+    """Onboard, suspend and resume a Tenant, then kill the operator, fail a stage and meet a foreign resource.
 
     It needs no cluster and no Azure account. Exits 0 only if every outcome was right.
     """
@@ -44,14 +44,14 @@ async def _perform(box: Sandbox) -> bool:
     began = time.monotonic()
     show(
         "Starting a real Kubernetes API server, the operator, and a simulated Azure",
-        f"in which {SPEED} seconds pass in one.",
+        f"whose clock runs {SPEED} times as fast as yours.",
     )
     async with box, asyncio.TaskGroup() as group:
         first, *accidents = every = [
             Scene("1. A Tenant is onboarded, suspended and resumed", "acme", scenes.onboarding, box),
             Scene("2. The operator is killed, and resumes", "globex", scenes.crash, box),
             Scene("3. Storage fails while the database is being created", "initech", scenes.failure, box),
-            Scene("4. A stranger's resource stops a deletion", "acme", scenes.stranger, box),
+            Scene("4. A foreign resource stops a deletion", "acme", scenes.stranger, box),
         ]
         group.create_task(first.run())
         await _present(first, keep_stages=True)

@@ -77,7 +77,7 @@ def _for_its_state(tenant: Tenant) -> list[tuple[str, str]]:
         if meta.deletion_timestamp:
             return [
                 *adopt,
-                ("mend the cause, and it goes on by itself", f"tenantctl status {it} --watch"),
+                ("fix the cause, and it goes on by itself", f"tenantctl status {it} --watch"),
                 ("or give up, and leave Azure as it is", f"tenantctl abandon {it}"),
             ]
         return [("compare Azure with the cluster", "tenantctl audit")]
@@ -124,7 +124,7 @@ def _for_its_state(tenant: Tenant) -> list[tuple[str, str]]:
                     )
                 ]
             case Missing.EXPORT_FAILED:
-                return [("once the cause is mended", f"tenantctl retry {it}")]
+                return [("once the cause is fixed", f"tenantctl retry {it}")]
             case Missing.PROTECTED:
                 return [("lift the protection, or keep the environment", f"kubectl edit tenant {it}")]
             case Missing.ERASURE_CALLED_OFF:
@@ -136,7 +136,7 @@ def _for_its_state(tenant: Tenant) -> list[tuple[str, str]]:
             case Missing.SECRET_NOT_FOUND:
                 return [("see which Secrets exist", f"kubectl get secrets -n {meta.namespace}")]
     if status.failure and not meta.deletion_timestamp:
-        retry = "once the cause is mended", f"tenantctl retry {it}"
+        retry = "once the cause is fixed", f"tenantctl retry {it}"
         if extensions.is_stage_name(status.failure.stage):
             return [("check the template and the operator's rights", f"tenantctl doctor {klass}"), retry]
         return [retry]

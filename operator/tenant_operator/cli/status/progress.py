@@ -50,7 +50,7 @@ def _of(stage: str, blueprint: Blueprint, status: TenantStatus, now: datetime) -
             error = errand.error if errand else None
             return Progress(stage, State.RETIRING, None, f"deleting {group}", error=error)
         if record.unwired_at:
-            return Progress(stage, State.KEPT, None, f"unwired, and {group} is still billed")
+            return Progress(stage, State.KEPT, None, f"disconnected, and {group} is still billed")
     if record.hash is not None:
         return Progress(stage, State.DONE, finished - started if started and finished else None)
     doing = blueprint.steps[record.step][1].doing if record.step in blueprint.steps else record.step or ""

@@ -118,9 +118,8 @@ def _facts(tenant: Tenant) -> Iterator[tuple[Text, str]]:
     facts["Class"] = spec.class_name + (f", ring {ring}" if ring else "")
     if environment := status.environment:
         served = "has served" if environment.served else "has never served"
-        facts["Environment"] = (
-            f"{environment.id} in {environment.location}, epoch {environment.epoch}, {served}"
-        )
+        adopted = ", adopted" if environment.epoch > 1 else ""
+        facts["Environment"] = f"{environment.id} in {environment.location}{adopted}, {served}"
         facts["Subscription"] = environment.subscription_id
         facts["Group"] = environment.resource_group
         if environment.cell:

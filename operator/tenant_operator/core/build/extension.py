@@ -89,8 +89,8 @@ def _validate(run: Run, task: Task, extension: Extension, group: Json, rendering
                 return Hold(
                     Doubt.OWNERSHIP_UNCERTAIN,
                     f"The extension {extension.name} would overwrite {each['id']}, and nothing shows that "
-                    f"we made it. If it is this tenant's, give it the tag {marks.ENVIRONMENT}={site.id}. "
-                    "If it is not, move or delete it.",
+                    "the operator made it. If it is this tenant's, give it the tag "
+                    f"{marks.ENVIRONMENT}={site.id}. If it is not, move or delete it.",
                 )
         entry.note_validated(task.goal.steps[task.step.name])
         effects.look_at(reads.at)

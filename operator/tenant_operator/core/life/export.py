@@ -74,7 +74,7 @@ def _failure(run: Run) -> str | None:
             run, Event.FAILED, digest([_waiver(run), was.deployment]), reason=Missing.EXPORT_FAILED.value
         )
     retry = f"tenantctl retry -n {reads.meta.namespace} {reads.meta.name}"
-    return f"The export failed: {errors.describe(was.error)}. Mend that, then edit it or run `{retry}`."
+    return f"The export failed: {errors.describe(was.error)}. Fix that, then edit it or run `{retry}`."
 
 
 def go_on(run: Run, claim: Claim) -> Stop:
@@ -95,5 +95,5 @@ def go_on(run: Run, claim: Claim) -> Stop:
             return Wait()
     elif stop := switches.wait_for_deployments(run, Delay.OFFBOARDING):
         return stop
-    journal.hold(Hold(Delay.OFFBOARDING, "Recording on the claim that the export is behind it."))
+    journal.hold(Hold(Delay.OFFBOARDING, "Recording on the claim that the export is over."))
     return orders.swap(run, claim, life.exported(claim.life, orders.stamp(run)))

@@ -60,7 +60,7 @@ def note_adopted(run: Run, claim: Claim) -> bool:
     if environment != claim.environment or int(epoch) >= claim.epoch:
         return False
     run.journal.use_up("adopt", token)
-    message = f"Environment {environment} is this Tenant's, at epoch {claim.epoch}."
+    message = f"This Tenant has adopted environment {environment}."
     run.effects.tell("Normal", "Adopted", message)
     return True
 
@@ -129,7 +129,7 @@ def remake_claim(run: Run, zone_id: str, token: str) -> Verdict:
     return Hold(
         Doubt.OWNERSHIP_UNCERTAIN,
         f"{ADOPT} names environment {environment}, but there is no claim, and no resource group {name} "
-        "with this Tenant's marks. Correct the annotation, or remove it for a new, empty environment.",
+        "with this Tenant's tags. Correct the annotation, or remove it for a new, empty environment.",
     )
 
 

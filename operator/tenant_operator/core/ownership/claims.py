@@ -18,7 +18,7 @@ from tenant_operator.model.site import Site, claim_record, hostname_records
 
 RECOVERING = Hold(
     Delay.RECOVERING,
-    "The journal is being rebuilt from Azure, once any write of a former owner has landed or expired.",
+    "The status will be rebuilt from Azure, once any write of a former owner has arrived or expired.",
 )
 
 

@@ -31,8 +31,8 @@ def check_mark(reads: Reads, blueprint: Blueprint, resource: Resource, body: Jso
     where, key = ("metadata", marks.RECORD_ENVIRONMENT) if resource.is_record else ("tag", marks.ENVIRONMENT)
     return Hold(
         Doubt.OWNERSHIP_UNCERTAIN,
-        f"{resource.id} has our name but not our mark. If it is this tenant's, give it the {where} "
-        f"{key}={environment}. If it is not, move or delete it.",
+        f"{resource.id} has the expected name, but nothing shows that the operator made it. If it is this "
+        f"tenant's, give it the {where} {key}={environment}. If it is not, move or delete it.",
     )
 
 

@@ -97,7 +97,7 @@ def _check_usable(reads: Reads, placement: Placement, klass: TenantClassSpec) ->
             raise
         advice = "Correct its id, give the operator its role there, or close it."
         return Hold(Missing.ACCESS_DENIED, f"{cannot}: {what} answers {problem.error.code}. {advice}")
-    advice = "Mend that, correct the class, or close the placement."
+    advice = "Fix that, correct the class, or close the placement."
     return Hold(Missing.PLACEMENT_UNUSABLE, f"{cannot}: {fault}. {advice}") if fault else None
 
 

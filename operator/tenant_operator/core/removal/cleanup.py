@@ -117,7 +117,9 @@ def _look_before_sealing(run: Run, claim: Claim) -> Verdict:
         return exposure.mark_served_if_it_answers(run, claim)
     may_hold_data = journal.environment.served or exposure.hostname_was_sent(run)
     if may_hold_data and isinstance(hold := inventory.verify(reads, journal), Hold):
-        return replace(hold, message=f"{hold.message} Nothing is sealed yet, so it can still be kept.")
+        return replace(
+            hold, message=f"{hold.message} The claim is not sealed yet, so the environment can still be kept."
+        )
     return None
 
 
@@ -132,7 +134,7 @@ def _check_queue(reads: Reads, claim: Claim) -> Hold | None:
     save += f"set {' and '.join(ways) or 'spec.deletionPolicy to Retain'}."
     return Hold(
         Delay.TEARDOWN_QUEUED,
-        f"The class tears down {limit} served tenants at a time. {save}",
+        f"The class cleans up {limit} served tenants at a time. {save}",
     )
 
 

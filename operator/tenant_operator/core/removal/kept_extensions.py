@@ -59,7 +59,9 @@ def _note_which_are_kept(run: Run) -> None:
                 extension_steps.keep_outputs(run, blueprint.stages[stage], goal, settled=settled)
         elif settled and not (entry.record.unwired_at or entry.record.operation):
             entry.note_unwired()
-            message = f"The extension {extension.name} is unwired. {extension.group.name} stays, and bills."
+            message = (
+                f"The extension {extension.name} is disconnected. {extension.group.name} is still billed."
+            )
             effects.tell("Normal", "ExtensionKept", message)
 
 
