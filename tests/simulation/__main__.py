@@ -41,7 +41,8 @@ def main():
     # A run makes much short-lived garbage, and each collection would walk all that was imported.
     gc.freeze()
     gc.set_threshold(50_000)
-    with multiprocessing.Pool(given.jobs) as pool:
+    # Since Python 3.14 the default is not to fork, and a worker could then not import this file.
+    with multiprocessing.get_context("fork").Pool(given.jobs) as pool:
         if given.sweep:
             cases = [case for story in sweep.STORIES for case in sweep.singles(story)]
             failed |= _report("sweep", pool, cases[:: given.every])
