@@ -1,7 +1,7 @@
 """The simulator's named faults, with random options that stay inside what the design promises."""
 
 from simulation.truth import SKEW
-from tenant_sandbox.azure.catalogue import CATALOGUE, MILDER_READINGS
+from tenant_sandbox.azure.catalogue import CATALOGUE, CONTRARY_READINGS, MILDER_READINGS
 
 # Read lag, clock skew and a direct write's delay must fit into the settle time together.
 READ_LAG = 28
@@ -20,8 +20,9 @@ _ODDITIES = (
 )
 _BRIEF = ("admin-race", "server-busy", "principal-not-found", "group-delete-rolls-back", "delete-fails")
 HARMLESS = (*_OF_CALLS, *_LAGS, *_ODDITIES, *_BRIEF)
-# Without the expiry, a deployment that is held for long is one more write that stays unfenced.
-HARMFUL = tuple(name for name in CATALOGUE if name not in (*HARMLESS, *MILDER_READINGS, "expiry-ignored"))
+# The invariants rest on these not happening, which is what `tenantctl selftest` looks for.
+_RULED_OUT = ("expiry-ignored", *CONTRARY_READINGS)
+HARMFUL = tuple(name for name in CATALOGUE if name not in (*HARMLESS, *MILDER_READINGS, *_RULED_OUT))
 # These leave Azure at work behind a failure, which is what the drain is for. They are drawn more often.
 OF_CLEANUP_RACES = ("deployment-timeout", "deployment-canceled", "resource-fails", "slow-resource") * 3
 # The readiness path may redirect, and the site be public though the probe never passes.

@@ -6,7 +6,7 @@ import pytest
 
 from simulator.estate import GUID, HOSTNAME, START, Site, codes, expiring, numbered, outcome
 from tenant_sandbox.azure import Delivery, FaultError
-from tenant_sandbox.azure.catalogue import CATALOGUE
+from tenant_sandbox.azure.catalogue import CATALOGUE, CONTRARY_READINGS
 from tenant_sandbox.shipped_roles import assign_shipped_roles
 
 STORIES = {}
@@ -476,7 +476,7 @@ def the_administrators_of_a_restored_server_and_after_a_put(site):
     return at_first, len(site.call("GET", listing).body["value"])
 
 
-@pytest.mark.parametrize("name", CATALOGUE)
+@pytest.mark.parametrize("name", [name for name in CATALOGUE if name not in CONTRARY_READINGS])
 def test_the_fault_bites(name):
     story, usually, then, options = STORIES[name]
     faulty = Site()

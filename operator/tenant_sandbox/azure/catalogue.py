@@ -64,6 +64,27 @@ MILDER_READINGS = {
     "stopped-apps-keep-environment": "An environment whose apps are all stopped is not deleted as idle",
     "neighbours-never-collide": "Writes of different groups to one subnet or environment never get a 409",
 }
+# Where the operator relies on an unconfirmed fact, the model takes that for true. Each of these denies one.
+CONTRARY_READINGS = {
+    "dns-conditions-ignored": "A record set is written or deleted whatever its conditional headers say",
+    "dns-metadata-cut": "A record set keeps only 128 characters of each metadata value",
+    "own-correlation-ids": "A nested deployment has a correlation id of its own",
+    "express-environment": "A managed environment refuses jobs",
+    "environment-keeps-to-its-group": "A managed environment refuses apps and jobs of other groups",
+    "failures-read-degraded": "An execution that has failed reads Degraded",
+    "entra-sign-in-refused": "A server refuses the tokens of its Entra administrators",
+    "login-keeps-its-databases": "An Entra administrator cannot use a database that the password login owns",
+    "variables-expanded": "A process connects with `$(NAME)` and `$$` expanded in its plain variables",
+    "secrets-expanded": "A process connects with `$(NAME)` and `$$` expanded in its secrets",
+    "trigger-is-fixed": "A job's trigger type cannot be changed",
+    "trigger-change-stops-executions": "Changing a job's trigger type stops its running executions",
+    "patch-drops-secrets": "A PATCH of an app or a job drops the secrets that it does not name",
+    "stopped-app-answers-403": "Azure answers for a stopped app with 403, and not with its 404 page",
+    "parameter-reset-ignored": "A server parameter keeps its value when it is reset to the default",
+    "restored-server-is-frozen": "A server that a restore made refuses every later write of itself",
+    "upgrade-ignored": "A write that raises a server's version succeeds, and leaves the version as it was",
+    "stopped-server-ignores-delete": "The delete of a stopped server is accepted, and fails later",
+}
 
 _FAULTS = (
     _call("reply-lost", "A request is applied, and the connection drops", method=_WRITES),
@@ -170,7 +191,7 @@ _FAULTS = (
     ),
     _resource("lock", "A stranger puts a delete lock on groups, or on the resources that match"),
     _resource("tags-overwritten", "A stranger replaces the tags of groups, or of the resources that match"),
-    *(_fault(name, description) for name, description in MILDER_READINGS.items()),
+    *(_fault(name, description) for name, description in (MILDER_READINGS | CONTRARY_READINGS).items()),
     FaultSpec(
         "clock-skew",
         "Azure's clock is ahead by this many seconds, unscaled; behind if negative",

@@ -1,5 +1,6 @@
 """Whether a revision or an execution can reach the database and the blobs that its own variables name."""
 
+import re
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -22,6 +23,7 @@ from tenant_sandbox.azure.state.resources import Power, Resource
 from tenant_sandbox.azure.state.world import World
 
 _SCHEMES = ("postgresql://", "postgres://", "jdbc:postgresql://")
+_EXPANDED = re.compile(r"\$\$|\$\((\w+)\)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +36,7 @@ class _Connection:
 
 
 def reaches_backends(world: World, workload: Resource, template: Json, secrets: Json) -> bool:
-    given = variables_of(template, secrets)
+    given = _as_received(world, workload, template, secrets)
     client, blobs = given.get("AZURE_CLIENT_ID"), given.get("AZURE_STORAGE_BLOB_ENDPOINT")
     try:
         connections = _connections(given)
@@ -49,6 +51,17 @@ def reaches_backends(world: World, workload: Resource, template: Json, secrets: 
     if blobs and not (principal and _reaches_blobs(world, network, principal, blobs)):
         return False
     return all(_reaches_database(world, network, principal, each) for each in connections)
+
+
+def _as_received(world: World, workload: Resource, template: Json, secrets: Json) -> Json:
+    """Kubernetes expands a name that an earlier variable has, and leaves any other as it is."""
+    given, seen = variables_of(template, secrets), dict[str, str]()
+    for each in (each for container in template["containers"] for each in container.get("env") or ()):
+        name, fault = each["name"], "secrets-expanded" if each.get("secretRef") else "variables-expanded"
+        if world.faults.aimed_at(fault, workload.ref.id):
+            given[name] = _EXPANDED.sub(lambda m: seen.get(m[1], m[0]) if m[1] else "$", given[name] or "")
+        seen[name] = given[name]
+    return given
 
 
 def database_of(world: World, template: Json, secrets: Json) -> Resource | None:
@@ -96,6 +109,11 @@ def _reaches_database(world: World, network: str, principal: str | None, wanted:
         return False
     if wanted.needs_password or wanted.user == server.properties.get(LOGIN):
         return signs_in(server, wanted.user, wanted.password)
+    is_the_logins = database.facts.get("owner") == server.properties.get(LOGIN)
+    if world.faults.aimed_at("entra-sign-in-refused", server.ref.id) or (
+        is_the_logins and world.faults.aimed_at("login-keeps-its-databases", database.ref.id)
+    ):
+        return False
     return any(
         works(each) and (each.ref.name, each.properties["principalName"]) == (principal, wanted.user)
         for each in server.children_of(Administrator.type)

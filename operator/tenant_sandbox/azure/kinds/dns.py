@@ -141,8 +141,9 @@ class RecordSet(Kind):
             data: sent.get(data.lower(), []),
         }
         if metadata := sent.get("metadata"):
+            kept = 128 if put.world.faults.strike("dns-metadata-cut", put.ref.id) else None
             properties["metadata"] = {
-                key: text for key, text in metadata.items() if _METADATA_KEY.fullmatch(key)
+                key: text[:kept] for key, text in metadata.items() if _METADATA_KEY.fullmatch(key)
             }
         id = f"{put.ref.scope}/providers/{ZONE}/{put.ref.names[0]}/{self.record_type}/{put.ref.name}"
         return {"id": id, "etag": put.world.random_guid(), "properties": properties}
@@ -172,7 +173,9 @@ class RecordSet(Kind):
 RECORD_SETS = {type: RecordSet(type) for type in _DATA}
 
 
-def check_conditions(ref: Ref, existing: Resource | None, headers: Mapping[str, str]) -> None:
+def check_conditions(world: World, ref: Ref, existing: Resource | None, headers: Mapping[str, str]) -> None:
+    if world.faults.strike("dns-conditions-ignored", ref.id):
+        return
     if existing and headers.get("if-none-match") == "*":
         message = f"The Record set {ref.name} exists already and hence cannot be created again."
         raise _refusal(412, "PreconditionFailed", message)

@@ -49,6 +49,7 @@ class Execution:
     cause: str | None = None  # Why it fails, or will.
     ending: Event | None = None
     lagging: bool = False
+    degraded: bool = False  # What ARM shows in place of Failed.
 
     @property
     def name(self) -> str:
@@ -204,6 +205,9 @@ def _obstacle(world: World, job: Resource, definition: Definition) -> str | None
 def _finish(world: World, job: Resource, execution: Execution) -> None:
     if execution.running:
         execution.cause = execution.cause or _obstacle(world, job, execution.definition)
+        execution.degraded = bool(
+            execution.cause and world.faults.strike("failures-read-degraded", job.ref.id)
+        )
         _end(world, job, execution, "Failed" if execution.cause else "Succeeded")
 
 
@@ -237,7 +241,7 @@ def view(job: Resource, execution: Execution) -> Json:
         for container in template["containers"]
     ]
     properties = {
-        "status": execution.status,
+        "status": "Degraded" if execution.degraded else execution.status,
         "startTime": _time(execution.started + execution.skew),
         "template": {"containers": containers, "initContainers": template.get("initContainers") or []},
     }

@@ -2,7 +2,16 @@
 
 from tenant_sandbox.azure.kinds.base import Put, check_between, check_one_of
 from tenant_sandbox.azure.kinds.containers import shown_containers
-from tenant_sandbox.azure.kinds.execution import Definition, catch_up, end_all, redefine, true_executions
+from tenant_sandbox.azure.kinds.execution import (
+    Definition,
+    catch_up,
+    definition_of,
+    end_all,
+    executions_of,
+    redefine,
+    stop,
+    true_executions,
+)
 from tenant_sandbox.azure.kinds.workload import Workload, environment_id, resolved_secrets
 from tenant_sandbox.azure.messages import Json, Refusal, conflict, dig, invalid, not_simulated
 from tenant_sandbox.azure.rules.cron import Cron, parse_cron
@@ -30,6 +39,11 @@ def _cron(configuration: Json) -> Cron | None:
         raise invalid("InvalidCronExpression", f"The cron expression '{text}' is invalid: {error}.") from None
 
 
+def _changes_trigger(put: Put) -> bool:
+    had = dig(put.kept("configuration"), "triggerType")
+    return had not in (None, put.properties["configuration"]["triggerType"])
+
+
 class Job(Workload):
     type = "Microsoft.App/jobs"
     create_seconds = 20.0
@@ -50,6 +64,13 @@ class Job(Workload):
         for section, member in (("configuration", "ingress"), ("template", "scale")):
             if put.properties[section].get(member):
                 raise invalid(_BAD, f"A job has no '{section}.{member}'.")
+
+    def admit(self, put: Put) -> None:
+        super().admit(put)
+        if put.world.faults.strike("express-environment", put.ref.id):
+            raise invalid("ExpressEnvironmentFeatureNotSupported", "An Express environment has no jobs.")
+        if _changes_trigger(put) and put.world.faults.strike("trigger-is-fixed", put.ref.id):
+            raise invalid(_BAD, "The trigger type of a job cannot be changed.")
 
     def busy_error(self, resource: Resource) -> Refusal:
         return conflict(
@@ -76,6 +97,11 @@ class Job(Workload):
 
     def start(self, put: Put, resource: Resource) -> float:
         resource.facts["secrets"] = resolved_secrets(put)
+        was = definition_of(resource)
+        changes = was and bool(was.cron) != bool(_cron(put.properties["configuration"]))
+        if changes and put.world.faults.strike("trigger-change-stops-executions", put.ref.id):
+            for each in executions_of(resource):
+                stop(put.world, resource, each)
         return super().start(put, resource)
 
     def finish(self, world: World, resource: Resource) -> None:

@@ -230,6 +230,11 @@ class Server(_Postgres, Switchable):
             put.refuse_change("PropertyCannotBeUpdated", "network", "delegatedSubnetResourceId")
             put.refuse_change("PropertyCannotBeUpdated", "backup", "geoRedundantBackup", default="Disabled")
             admit_login(put)
+            restored = "contents" in put.existing.facts
+            if restored and put.world.faults.strike("restored-server-is-frozen", put.ref.id):
+                raise invalid(
+                    "PropertyCannotBeUpdated", f"The property '{backups.SOURCE}' cannot be removed."
+                )
             old = put.existing.properties
             if int(properties["version"]) < int(old["version"]):
                 raise invalid("VersionDowngradeNotAllowed", f"Version {old['version']} cannot be downgraded.")
@@ -256,6 +261,8 @@ class Server(_Postgres, Switchable):
 
     def render(self, put: Put) -> Json:
         sent = {k: v for k, v in put.properties.items() if k not in (LOGIN, PASSWORD, *backups.CREATE_ONLY)}
+        if put.existing and put.world.faults.strike("upgrade-ignored", put.ref.id):
+            sent["version"] = put.kept("version")
         access = "Disabled" if _subnet(sent) else "Enabled"
         properties = {
             "availabilityZone": put.kept("availabilityZone") or "1",
@@ -436,6 +443,12 @@ class Configuration(_Child):
             raise invalid(
                 "InvalidParameterValue", f"The value '' is not valid for the parameter {EXTENSIONS}."
             )
+
+    def render(self, put: Put) -> Json:
+        resets = put.existing and put.properties["source"] == "system-default"
+        if resets and put.world.faults.strike("parameter-reset-ignored", put.ref.id):
+            return {"properties": {name: put.kept(name) for name in ("value", "source")}}
+        return super().render(put)
 
 
 def default_extensions(ref: Ref) -> Json:

@@ -104,6 +104,9 @@ class Workload(AppKind):
             raise Refusal(404, "ManagedEnvironmentNotFound", f"No environment '{id}' is in '{put.location}'.")
         if environment.state not in (State.READY, State.UPDATING):
             raise invalid("ManagedEnvironmentNotProvisioned", f"The environment '{id}' is not provisioned.")
+        apart = environment.ref.group_key != put.ref.group_key
+        if apart and world.faults.strike("environment-keeps-to-its-group", put.ref.id):
+            raise invalid("ManagedEnvironmentInAnotherGroup", f"The environment '{id}' is in another group.")
         if put.existing and str(put.kept("environmentId")).lower() != id.lower():
             raise invalid("ContainerAppEnvironmentMismatch", "An app cannot move to another environment.")
         profile = put.properties.get("workloadProfileName")

@@ -1,11 +1,11 @@
 """How any resource is deleted, whether by a direct call or with its group."""
 
+from tenant_sandbox.azure.kinds.postgres import SERVER
 from tenant_sandbox.azure.kinds.table import kind_of_resource
 from tenant_sandbox.azure.messages import Refusal
 from tenant_sandbox.azure.rules.locks import check_locks
-from tenant_sandbox.azure.state.faults import Fault
 from tenant_sandbox.azure.state.records import Origin
-from tenant_sandbox.azure.state.resources import Resource, State, Work
+from tenant_sandbox.azure.state.resources import Power, Resource, State, Work
 from tenant_sandbox.azure.state.world import World
 
 
@@ -22,9 +22,17 @@ def start_delete(world: World, resource: Resource, origin: Origin) -> Work:
     if resource.work and resource.work.abandon:
         resource.work.abandon()
     work, before = Work(origin, world.azure_time()), resource.state
-    failure: Fault | None = faults.strike("delete-fails", id, type)
-    if failure and not kind.delete_seconds:
-        raise Refusal(500, failure.code, f"The provider could not delete '{resource.ref.full_name}'.")
+    failure = faults.strike("delete-fails", id, type)
+    code = failure and failure.code
+    if (
+        type == SERVER
+        and resource.power is Power.STOPPED
+        and faults.strike("stopped-server-ignores-delete", id)
+    ):
+        code = "InternalServerError"
+    error = Refusal(500, code, f"The provider could not delete '{resource.ref.full_name}'.") if code else None
+    if error and not kind.delete_seconds:
+        raise error
     resource.state, resource.work = State.DELETING, work
     resource.hidden = kind.hidden_while_deleting or bool(faults.strike("early-404", id, type))
     world.record("delete-started", id, type, origin)
@@ -33,10 +41,10 @@ def start_delete(world: World, resource: Resource, origin: Origin) -> Work:
         resource.work = None
         if work.done:
             return
-        if failure:
+        if error:
             resource.state, resource.hidden = before, False
-            world.record("delete-failed", id, type, origin, failure.code)
-            work.end(Refusal(500, failure.code, f"The provider could not delete '{resource.ref.full_name}'."))
+            world.record("delete-failed", id, type, origin, error.code)
+            work.end(error)
         else:
             world.remove(resource, origin)
             work.end()

@@ -59,7 +59,7 @@ def visit(world: World, hostname: str, path: str) -> Visit:
 
 def _answer(world: World, app: Resource, address: str) -> tuple[int, str | None]:
     if app.power is not Power.RUNNING:
-        return 404, None
+        return 403 if world.faults.strike("stopped-app-answers-403", app.ref.id) else 404, None
     if not (revision := serving(app)):
         return 503, None
     if is_scaled_to_zero(world, revision):

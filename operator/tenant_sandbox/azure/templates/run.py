@@ -38,7 +38,8 @@ class DeploymentRun(Deployment):
         ask: Ask | None = None,
         parent: "DeploymentRun | None" = None,
     ) -> None:
-        correlation = parent.properties["correlationId"] if parent else world.random_hex(32)
+        inherits = parent and not world.faults.strike("own-correlation-ids", ref.id)
+        correlation = parent.properties["correlationId"] if parent and inherits else world.random_hex(32)
         properties = {**plan.summary, "correlationId": correlation}
         status_id = f"{_LAST_STATUS_ID - world.records.changes:020}"
         super().__init__(ref, tags, properties, status_id, world.azure_time())

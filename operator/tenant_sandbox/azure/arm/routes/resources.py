@@ -154,6 +154,11 @@ def patch(call: Call) -> Response:
     spec = {**resource.spec, **sent, "properties": properties}
     if kind_of_resource(resource).merges_patch:
         spec = _merged(resource.spec, sent) | ({"tags": sent["tags"]} if "tags" in sent else {})
+    if dig(spec, "properties", "configuration", "secrets") and call.world.faults.strike(
+        "patch-drops-secrets", call.ref.id
+    ):
+        named = dig(sent, "properties", "configuration", "secrets")
+        spec = _merged(spec, {"properties": {"configuration": {"secrets": named}}})
     if dig(sent, "properties", "configuration", "ingress", "customDomains") is None:
         unsent |= {"customDomains"}
     return _write(call, spec, unsent)
@@ -177,7 +182,7 @@ def _write(call: Call, spec: Json, unsent: frozenset[str] = frozenset()) -> Resp
     existing = world.resources.get(ref.key)
     if kind.conditional:
         read_parent(call)
-        check_conditions(ref, existing, call.headers)
+        check_conditions(world, ref, existing, call.headers)
     resource, work = start_write(world, ref, spec, call.version, call.origin, unsent)
     if work.error:
         raise work.error
@@ -201,7 +206,7 @@ def delete(call: Call) -> Response:
     if not resource and ref.parent_key not in ("", parse(ref.scope).key):
         read_parent(call)
     if kind_of(ref).conditional:
-        check_conditions(ref, resource, call.headers)
+        check_conditions(world, ref, resource, call.headers)
     if not resource:
         return Response(204)
     work = start_delete(world, resource, call.origin)
