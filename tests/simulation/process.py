@@ -36,17 +36,39 @@ class Wire:
         return Reply(reply.status, {name.lower(): value for name, value in reply.headers.items()}, reply.body)
 
 
+class Visitor:
+    """The operator's probes, straight onto the model."""
+
+    def __init__(self, cloud):
+        self.cloud = cloud
+
+    async def handshake(self, hostname):
+        self.cloud.advance()
+        reached, expires = handshake(self.cloud.world, hostname)
+        if isinstance(reached, Outcome):
+            return Handshake(is_invalid=reached is Outcome.NO_CERTIFICATE, has_expired=expires is not None)
+        return Handshake(expires and datetime.fromtimestamp(int(expires), UTC))
+
+    async def probe(self, url):
+        parts = urlsplit(url)
+        visit = self.cloud.visit(parts.hostname, parts.path)
+        if visit.outcome is not Outcome.ANSWERED:
+            return Answer(str(visit.outcome))
+        cause = None if 200 <= visit.status < 300 else f"HTTP {visit.status}"
+        return Answer(cause, visit.status, is_azures_page=visit.status == 404 and not visit.revision)
+
+
 class Process:
     """One operator process. `rewire` may replace its ports, to stand between it and the world."""
 
     def __init__(self, world, store, *, skew=0, workers=8, budgeted=False, latency=0, rewire=None, **config):
         self.world, self.store = world, store
-        arm = Wire(world.cloud, store.name, latency)
+        arm, visitor = Wire(world.cloud, store.name, latency), Visitor(world.cloud)
         ports = Ports(
             cluster=store,
             arm=Budgeted(arm) if budgeted else arm,
-            probe=self._probe,
-            handshake=self._handshake,
+            probe=visitor.probe,
+            handshake=visitor.handshake,
             deliver=world.deliver,
             clock=lambda: world.now() + timedelta(seconds=skew),
             random=random.Random(world.random.getrandbits(64)),
@@ -80,18 +102,3 @@ class Process:
         except Exception as error:
             self.world.errors.append(error)
             raise
-
-    async def _handshake(self, hostname):
-        self.world.cloud.advance()
-        reached, expires = handshake(self.world.cloud.world, hostname)
-        if isinstance(reached, Outcome):
-            return Handshake(is_invalid=reached is Outcome.NO_CERTIFICATE, has_expired=expires is not None)
-        return Handshake(expires and datetime.fromtimestamp(int(expires), UTC))
-
-    async def _probe(self, url):
-        parts = urlsplit(url)
-        visit = self.world.cloud.visit(parts.hostname, parts.path)
-        if visit.outcome is not Outcome.ANSWERED:
-            return Answer(str(visit.outcome))
-        cause = None if 200 <= visit.status < 300 else f"HTTP {visit.status}"
-        return Answer(cause, visit.status, is_azures_page=visit.status == 404 and not visit.revision)

@@ -33,8 +33,8 @@ def free_port():
 
 
 @contextmanager
-def running_postgres(user, password, database):
-    """As in Azure, it takes only TLS and SCRAM, and the login is no superuser. Gives its port."""
+def running_postgres(user, password, database, method="scram-sha-256"):
+    """As in Azure, it takes only TLS, and the login is no superuser. Gives its port."""
     # It refuses to run as root, and no other user may look into root's own cache.
     root, port, account = os.geteuid() == 0, free_port(), {}
     prefix = conda_prefix(
@@ -44,7 +44,7 @@ def running_postgres(user, password, database):
         home = Path(scratch)
         trustme.CA().issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(home / "tls.pem")
         (home / "tls.pem").chmod(0o600)
-        (home / "hba.conf").write_text("hostssl all all 127.0.0.1/32 scram-sha-256\n")
+        (home / "hba.conf").write_text(f"hostssl all all 127.0.0.1/32 {method}\n")
         if root:
             nobody = pwd.getpwnam("nobody")
             account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}

@@ -16,7 +16,7 @@ from tenant_operator.model.actions import Attempt, Call, Progress, Rendering
 from tenant_operator.model.resource import Azure, NotYet, Resource, at, required
 
 NOTHING_TO_RUN = "none"
-_FINAL = "Succeeded", "Failed", "Stopped"
+FINAL = "Succeeded", "Failed", "Stopped"
 
 
 def render(
@@ -44,12 +44,12 @@ def executions_of(azure: Azure, job: Resource) -> list[Json]:
     return azure.listing(f"{job.id}/executions", job.api_version) or []
 
 
-def _status(execution: Json) -> str:
+def status_of(execution: Json) -> str:
     return str(at(execution, "properties", "status"))
 
 
 def active(executions: list[Json]) -> list[Json]:
-    return [each for each in executions if _status(each) not in _FINAL]
+    return [each for each in executions if status_of(each) not in FINAL]
 
 
 def _review(
@@ -64,14 +64,14 @@ def _review(
     executions = executions_of(azure, job)
     # A start soon after a deployment can run the former template.
     ours = [each for each in executions if tokens(each)[0] == run and images_of(each) == [image]]
-    if any(_status(each) == "Succeeded" for each in ours):
+    if any(status_of(each) == "Succeeded" for each in ours):
         return Progress.DONE
     if running := active(executions):
         raise NotYet(f"{what}Running", f"the execution {running[0]['name']} has not ended", job)
     # At first, a role that is still spreading through Azure fails it just as a mistake does.
     if len(ours) < (1 if served else 2):
         return Progress.DUE
-    said = f"the execution {ours[0]['name']} is {_status(ours[0])}. {_where_logs_are(inputs)}"
+    said = f"the execution {ours[0]['name']} is {status_of(ours[0])}. {_where_logs_are(inputs)}"
     return AzureError(code=f"{what}Failed", message=said, resource=job.label)
 
 

@@ -12,7 +12,7 @@ from tenant_operator.model.resource import Azure, Resource, at, state_of
 
 _APP, _JOB = "Microsoft.App/containerApps", "Microsoft.App/jobs"
 # Azure's own suspension of a job ends its running executions, and has broken jobs afterwards.
-_MANUAL = {
+MANUAL = {
     "triggerType": "Manual",
     "manualTriggerConfig": {"parallelism": 1, "replicaCompletionCount": 1},
     "scheduleTriggerConfig": None,
@@ -64,7 +64,7 @@ class AppPower:
             if (state := state_of(live)) == "InProgress":
                 found.append(Switch(each, None))
             elif state == "Failed" or at(live, "properties", "configuration", "triggerType") != "Manual":
-                found.append(Switch(each, Fix("PATCH", each, {"properties": {"configuration": _MANUAL}})))
+                found.append(Switch(each, Fix("PATCH", each, {"properties": {"configuration": MANUAL}})))
         return found
 
     def to_start(self, azure: Azure, parts: Iterable[Resource]) -> list[Switch]:

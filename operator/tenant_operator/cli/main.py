@@ -10,6 +10,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from tenant_operator.cli.errors import CommandError, printable
 from tenant_operator.model import WrongStage
+from tenant_sandbox.errors import SandboxError
 
 
 class Command(NamedTuple):
@@ -23,6 +24,7 @@ COMMANDS = {
     "status": Command("status.command", "Show one Tenant's stages, or a fleet"),
     "plan": Command("plan.command", "Show what applying or deleting manifests would do"),
     "doctor": Command("doctor.command", "Check a class against Azure before any money is spent"),
+    "selftest": Command("selftest.command", "Try a throw-away environment in your own Azure"),
     "audit": Command("audit.command", "Compare Azure's claims, groups and records with the Tenants"),
     "rollout": Command("rollout.command", "Show a rollout, skip its waits, or unblock an image", True),
     "redeploy": Command("rollout.redeploy", "Deploy stages again, through the rings"),
@@ -114,7 +116,7 @@ def main() -> None:
         if error.name not in SANDBOX_EXTRA:
             raise
         _fail(CommandError("the sandbox is an extra. Install it: pip install 'tenant-operator[sandbox]'"))
-    except WrongStage as error:
+    except (WrongStage, SandboxError) as error:
         _fail(CommandError(str(error)))
     except CommandError as error:
         _fail(error)

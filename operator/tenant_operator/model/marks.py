@@ -17,6 +17,12 @@ EXTENSION = "tenantoperator-extension"
 MADE = "tenantoperator-made"
 # Azure DNS silently drops metadata keys that hold anything but letters and digits.
 RECORD_ENVIRONMENT = "tenantoperatorenvironment"
+SELFTEST = "tenantoperatorselftest"
+"""The tag, or a record's metadata key, that names the run of `tenantctl selftest` that made something."""
+SELFTEST_PREFIX = "selftest-"
+"""With the run's id, the name of its Tenant."""
+SELFTEST_INSTALLATION = "(selftest)"
+"""On the claim of such a run's environment. No operator can have this id."""
 
 
 def tags_of(body: Json) -> dict[str, str]:
@@ -39,6 +45,10 @@ def mark_of(body: Json) -> str | None:
     if key == ENVIRONMENT:
         return described
     return tags_of(body).get(ENVIRONMENT) or metadata_of(body).get(RECORD_ENVIRONMENT)
+
+
+def selftest_of(body: Json) -> str | None:
+    return tags_of(body).get(SELFTEST) or metadata_of(body).get(SELFTEST)
 
 
 def merge_tags(*layers: Mapping[str, str]) -> dict[str, str]:

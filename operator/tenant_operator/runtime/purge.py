@@ -39,6 +39,7 @@ async def purge(
     claim: Claim,
     klass: TenantClassSpec | None,
     clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    random: Random | None = None,
 ) -> AsyncIterator[TenantStatus]:
     """Yields the status after each pass, and ends when the claim is released.
 
@@ -65,7 +66,7 @@ async def purge(
             },
         }
     )
-    ports = Ports(stand_in, arm, _never, _never, clock, Random())
+    ports = Ports(stand_in, arm, never, never, clock, random or Random())
     config = replace(config, installation=claim.installation)
     fleet, observer = Fleet(), Observer(ports, config.timing.resync_period)
     fleet.store(stand_in.body)
@@ -77,8 +78,8 @@ async def purge(
         await asyncio.sleep((look - clock()).total_seconds())
 
 
-async def _never(*arguments: object) -> NoReturn:
-    raise AssertionError("a cleanup only reads and writes Azure and its Tenant")
+async def never(*arguments: object) -> NoReturn:
+    raise AssertionError("a Tenant that lives in memory has no use for this")
 
 
 class _StandIn:
@@ -101,6 +102,6 @@ class _StandIn:
         if reason == "NotOwner":
             raise ClaimTaken
 
-    read_tenant = read_secret = read_approval = read_app = write_app_status = publish = _never
-    list_revisions = keep_revision = drop_revision = write_class_status = write_restore_status = _never
-    read_config_map = _never
+    read_tenant = read_secret = read_approval = read_app = write_app_status = publish = never
+    list_revisions = keep_revision = drop_revision = write_class_status = write_restore_status = never
+    read_config_map = never

@@ -1,5 +1,6 @@
 """What Azure holds that the Tenants do not account for, and the other way round. It only reads."""
 
+import shlex
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -47,6 +48,8 @@ class Comparison:
     groups: dict[str, Json] = field(default_factory=dict)
     """Those with our mark, by id in lower case."""
     _apps: set[str] = field(default_factory=set)
+    _selftests: dict[str, str] = field(default_factory=dict)
+    """The run that has made each group or record for its checks."""
 
     async def findings(self) -> list[Finding]:
         await self._read()
@@ -54,6 +57,7 @@ class Comparison:
             [
                 *self._of_zones(),
                 *self._of_claims(),
+                *(_of_a_selftest(id, run) for id, run in self._selftests.items()),
                 *self._of_unreadable_claims(),
                 *self._of_tenants(),
                 *self._of_former_servers(),
@@ -72,6 +76,7 @@ class Comparison:
         environments = [t.status.environment for t in self.tenants if t.status.environment]
         for zone_id in zones_of(self.classes, self.tenants):
             records = self.zones[zone_id] = await records_of(self.arm, zone_id)
+            self._selftests |= {e["id"]: run for e in records or () if (run := marks.selftest_of(e))}
             self.unreadable |= unreadable_claims(records or [])
             for subdomain, claim in claims_among(records or []).items():
                 if claim:
@@ -82,6 +87,8 @@ class Comparison:
         apps = {"api-version": GROUP_API, "$filter": f"resourceType eq '{self._app_at(None).type}'"}
         for root in sorted({f"/subscriptions/{each.lower()}" for each in subscriptions}):
             for group in await self.arm.list(f"{root}/resourcegroups", {"api-version": GROUP_API}) or ():
+                if run := marks.selftest_of(group):
+                    self._selftests[group["id"]] = run
                 # Azure copies an environment's tags to the group that it manages for it.
                 if marks.mark_of(group) and not group.get("managedBy"):
                     self.groups[group["id"].lower()] = group
@@ -119,6 +126,11 @@ class Comparison:
             name, purge = f"{claim.namespace}/{claim.name}", f"tenantctl purge {environment}"
             heir = by_name.get(name)
             if claim.uid in uids and self._is_ours(claim):
+                continue
+            if claim.installation == marks.SELFTEST_INSTALLATION:
+                yield _of_a_selftest(
+                    site.group.id, claim.name.removeprefix(marks.SELFTEST_PREFIX), environment
+                )
                 continue
             if heir and heir.subdomain == site.subdomain:
                 message = (
@@ -326,6 +338,14 @@ class Comparison:
                     "Its environment has no claim. In this cell, its hostname can get no other certificate."
                 )
                 yield Finding("OrphanCertificate", id, environment, message, f"az resource delete --ids {id}")
+
+
+def _of_a_selftest(id: str, run: str, environment: str = "") -> Finding:
+    message = (
+        f"The run {run} of `tenantctl selftest` made it. Unless that is still going, remove what it left."
+    )
+    remedy = shlex.join(["tenantctl", "selftest", "--remove", run])
+    return Finding("Selftest", id, environment, message, remedy)
 
 
 def _look_into(group: Json) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from tenant_operator.api.durations import format_duration
-from tenant_operator.api.status import CleanupStep, TenantStatus
+from tenant_operator.api.status import CleanupStep, Condition, Hold, TenantStatus
 from tenant_operator.api.status.life import State
 from tenant_operator.api.tenant_class import TenantClassSpec
 from tenant_operator.azure.arm import Arm
@@ -138,7 +138,7 @@ async def _find(environment: str, target: Target, files: Sequence[str] | None, c
             )
         _need_no_obstacle(claim)
         disposables = Disposables.of_retained(claim, site.zone_id, classes)
-        blueprint = await _with_what_specs_named(arm, site, chosen.cloud)
+        blueprint = await with_what_specs_named(arm, site, chosen.cloud)
         return await survey(arm, claim, blueprint, disposables)
 
 
@@ -158,7 +158,7 @@ def _need_no_obstacle(claim: Claim) -> None:
         )
 
 
-async def _with_what_specs_named(arm: Arm, site: Site, cloud_name: str) -> Blueprint:
+async def with_what_specs_named(arm: Arm, site: Site, cloud_name: str) -> Blueprint:
     """With the spec gone, only the group's listing shows workers, jobs and further certificates."""
     listed = await arm.list(f"{site.group.id}/resources", {"api-version": GROUP_API}) or []
     labels = map(blueprint_at(site, cloud_name).label_in_family, (each["id"] for each in listed))
@@ -218,6 +218,12 @@ def _kept_until(status: TenantStatus) -> datetime | None:
     )
 
 
+def cause_of_stall(status: TenantStatus) -> Hold | Condition | None:
+    """The condition adds a way out that needs a Tenant to annotate. The hold does not."""
+    stalled = next((e for e in status.conditions if (e.type, e.status) == ("Stalled", "True")), None)
+    return status.hold if stalled and status.hold and status.hold.reason == stalled.reason else stalled
+
+
 async def _delete(found: Retained, chosen: Settings) -> str | None:
     """What stopped it, if anything."""
     claim, site = found.claim, found.blueprint.site
@@ -230,10 +236,7 @@ async def _delete(found: Retained, chosen: Settings) -> str | None:
             ):
                 sealed |= status.cleanup is not None and status.cleanup.step is not CleanupStep.SEALING
                 conditions = {each.type: each for each in status.conditions}
-                if (stalled := conditions["Stalled"]).status == "True":
-                    # The condition adds a way out that needs a Tenant to annotate. The hold does not.
-                    hold = status.hold
-                    cause = hold if hold and hold.reason == stalled.reason else stalled
+                if cause := cause_of_stall(status):
                     obstacle, reason = f"{cause.reason}: {cause.message}", cause.reason
                     break
                 if (until := _kept_until(status)) and until > datetime.now(UTC):

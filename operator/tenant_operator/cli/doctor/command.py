@@ -39,7 +39,8 @@ _TIDYING = ["Microsoft.Resources/deployments/delete"]
 _LOGS = ["Microsoft.OperationalInsights/workspaces/sharedKeys/action"]
 NOT_CHECKED = (
     "Not checked: that the zone is delegated, the conditions on role assignments, policies on Azure's own "
-    "ME_ groups, quotas across regions or for other database sizes, and a region's capacity for apps."
+    "ME_ groups, quotas across regions or for other database sizes, and a region's capacity for apps. "
+    "`tenantctl selftest` builds a real environment, and so shows more."
 )
 
 

@@ -15,7 +15,7 @@ import typer
 from tenant_operator.cli import options
 from tenant_operator.cli.errors import CommandError
 from tenant_operator.cli.output import QUIET, WARN, columns, emit, note, paragraph, show, text
-from tenant_operator.cli.sandbox.signals import run_until_signal
+from tenant_operator.cli.signals import run_until_signal
 from tenant_operator.model.resource import Resource
 from tenant_sandbox.azure import FaultError
 from tenant_sandbox.azure.catalogue import CATALOGUE, OPTIONS

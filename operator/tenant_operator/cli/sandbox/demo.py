@@ -17,7 +17,7 @@ from rich.padding import Padding
 from tenant_operator.cli.output import BAD, GOOD, QUIET, console, paragraph, show, text
 from tenant_operator.cli.sandbox import scenes
 from tenant_operator.cli.sandbox.scenes import Progress, Scene
-from tenant_operator.cli.sandbox.signals import run_until_signal
+from tenant_operator.cli.signals import run_until_signal
 from tenant_operator.cli.status.tenant_view import stage_tree
 from tenant_operator.cli.tenants import true_condition
 from tenant_sandbox.sandbox import Sandbox

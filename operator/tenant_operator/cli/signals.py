@@ -1,12 +1,9 @@
-"""Running something that owns a sandbox, so that a signal stops it in order."""
+"""Running something that must be stopped in order when a signal comes."""
 
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
-
-from tenant_operator.cli.errors import CommandError
-from tenant_sandbox.errors import SandboxError
 
 T = TypeVar("T")
 
@@ -25,7 +22,4 @@ def run_until_signal(work: Callable[[], Awaitable[T]]) -> T | None:
         await asyncio.wait([task])
         return None if task.cancelled() else task.result()
 
-    try:
-        return asyncio.run(run())
-    except SandboxError as error:
-        raise CommandError(str(error)) from None
+    return asyncio.run(run())
