@@ -93,6 +93,11 @@ def _release(figures: Figures) -> Iterator[Row]:
     )
 
 
+def _over_the_watcher(measure: str, ours: float, watcher: float, form: str, most: float) -> Row:
+    measured = f"{ours / watcher:.2f} times ({form.format(ours)} against {form.format(watcher)})"
+    return Row(measure, f"at most {most} times the idle watcher's", measured, ours <= most * watcher)
+
+
 def _fleet(figures: Figures) -> Iterator[Row]:
     small, large = figures["small"], figures["large"]
     size, span = f"{large['tenants']:,}", f"from {small['tenants']:,} to {large['tenants']:,}"
@@ -104,13 +109,7 @@ def _fleet(figures: Figures) -> Iterator[Row]:
         f"{reads[0]:.2f} with {small['tenants']:,} (simulated), {reads[1]:.2f} with {size}; {writes} writes",
         not writes and max(reads) <= 2.5,
     )
-    ours, watcher = large["mib"], large["watcher_mib"]
-    yield Row(
-        f"Memory with {size}",
-        "at most 1.5 times the idle watcher",
-        f"{ours / watcher:.2f} times ({ours:.0f} MiB against {watcher:.0f} MiB)",
-        ours <= 1.5 * watcher,
-    )
+    yield _over_the_watcher(f"Memory with {size}", large["mib"], large["watcher_mib"], "{:.0f} MiB", 1.5)
     cpu = large["idle_cpu_percent"]
     yield Row(f"CPU with {size}, idle", "at most 5% of a core", f"{cpu:.1f}%", cpu <= 5)
     yield Row(
@@ -119,13 +118,8 @@ def _fleet(figures: Figures) -> Iterator[Row]:
         f"{large['apply_p99_ms']:.0f} ms; median {large['apply_median_ms']:.0f} ms",
         large["apply_p99_ms"] <= 500,
     )
-    ours, watcher = large["restart_seconds"], large["watcher_start_seconds"]
-    yield Row(
-        f"Restart with {size}, until a new Tenant's first request",
-        "at most 3 times the idle watcher's start",
-        f"{ours / watcher:.2f} times ({ours:.1f} s against {watcher:.1f} s)",
-        ours <= 3 * watcher,
-    )
+    restart = f"Restart with {size}, until a new Tenant's first request"
+    yield _over_the_watcher(restart, large["restart_seconds"], large["watcher_start_seconds"], "{:.1f} s", 3)
     before, after = small["onboarding_cpu_ms"], large["onboarding_cpu_ms"]
     yield Row(
         f"CPU per onboarding, simulator included, {span}",

@@ -16,6 +16,14 @@ def patch(h, store, tenant, **changes):
     return f"{tenant['metadata']['name']} in {store.name}: {changes}"
 
 
+def accept_offer(h, store, tenant, field, name):
+    """Set the annotation to the token that the hold offers in that field, unless it has it."""
+    token = tenant["status"].get("hold", {}).get(field)
+    if token and token != tenant["metadata"].get("annotations", {}).get(f"{NOTE}{name}"):
+        return annotate(h, store, tenant, name, token)
+    return None
+
+
 def annotate(h, store, tenant, name, value=None):
     return patch(h, store, tenant, metadata={"annotations": {NOTE + name: value or h.token()}})
 

@@ -135,10 +135,7 @@ def swap_seed(h, store, tenant):
 
 
 def accept_values(h, store, tenant):
-    token = dig(tenant, "status", "hold", "acceptValues")
-    if token and token != dig(tenant, "metadata", "annotations", f"{acts.NOTE}accept-values"):
-        return acts.annotate(h, store, tenant, "accept-values", token)
-    return None
+    return acts.accept_offer(h, store, tenant, "acceptValues", "accept-values")
 
 
 # Customers' domains.

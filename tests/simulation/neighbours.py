@@ -250,10 +250,7 @@ def tag_account(h, store, tenant):
 
 
 def accept_loss(h, store, tenant):
-    token = dig(tenant, "status", "hold", "acceptLoss")
-    if token and token != dig(tenant, "metadata", "annotations", f"{acts.NOTE}accept-loss"):
-        return acts.annotate(h, store, tenant, "accept-loss", token)
-    return None
+    return acts.accept_offer(h, store, tenant, "acceptLoss", "accept-loss")
 
 
 def redeploy(h, store, tenant):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from simulation import sweep
+from simulation import stories
 from simulation.store import Store
 from simulation.trial import attempt
 from tenant_operator.api.base import API_VERSION, FINALIZER
@@ -86,7 +86,7 @@ def statuses():
     async def main(trial):
         stored = []
         trial.observers.append(lambda store, old, new, by_operator: stored.append(new["status"]))
-        await sweep.failure(trial, trial.run_operator)
+        await stories.failure(trial, trial.run_operator)
         return stored
 
     return attempt("failure", main).value

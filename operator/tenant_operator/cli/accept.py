@@ -1,7 +1,9 @@
 """The commands that give something up for good. Each asks for the Tenant's name."""
 
 import asyncio
+from collections.abc import Callable
 
+from tenant_operator.api.status import Hold
 from tenant_operator.api.tenant import Tenant
 from tenant_operator.cli import options
 from tenant_operator.cli.acting import annotate, for_each, need_name
@@ -39,15 +41,8 @@ def accept_loss(
     lost = hold.resource or loss
     show(f"{key(seen)} has lost {lost}, and the customer's data in it.", f"  {hold.message}")
     need_name(seen, confirm, "for an empty one", dry_run)
-
-    async def act(kube: Objects, tenant: Tenant) -> str:
-        now = tenant.status.hold
-        if tenant.metadata.uid != seen.metadata.uid or not now or now.accept_loss != loss:
-            raise Refused("what is missing has changed meanwhile. Run this again.")
-        await annotate(kube, tenant, "accept-loss", loss, dry_run)
-        return f"accepts the loss of {lost}, and gets an empty one"
-
-    for_each(target, Selection([name]), act, everything=False, dry_run=dry_run)
+    done = f"accepts the loss of {lost}, and gets an empty one"
+    _accept(target, seen, "accept-loss", lambda hold: hold.accept_loss, done, dry_run)
 
 
 def accept_values(
@@ -66,7 +61,7 @@ def accept_values(
     target = Target(kubeconfig, context, namespace)
     seen = asyncio.run(_read(target, name))
     hold, known = seen.status.hold, seen.status.environment
-    if not (hold and known and (token := hold.accept_values)):
+    if not (hold and known and hold.accept_values):
         raise Refused(
             f"{key(seen)}: it is not held by SeedChanged or RevisionLowered, so there is nothing to accept."
         )
@@ -93,15 +88,29 @@ def accept_values(
         f"  {hold.message}",
     )
     need_name(seen, confirm, "to replace them", dry_run)
+    done = f"accepts other values for: {changing}"
+    _accept(target, seen, "accept-values", lambda hold: hold.accept_values, done, dry_run)
+
+
+def _accept(
+    target: Target,
+    seen: Tenant,
+    annotation: str,
+    token_of: Callable[[Hold], str | None],
+    done: str,
+    dry_run: bool,
+) -> None:
+    """Only what the person was shown, since the question may have been open for long."""
+    shown = seen.status.hold and token_of(seen.status.hold)
 
     async def act(kube: Objects, tenant: Tenant) -> str:
-        now = tenant.status.hold
-        if tenant.metadata.uid != seen.metadata.uid or not now or now.accept_values != token:
-            raise Refused("what would change is no longer the same. Run this again.")
-        await annotate(kube, tenant, "accept-values", token, dry_run)
-        return f"accepts other values for: {changing}"
+        token = token_of(tenant.status.hold) if tenant.status.hold else None
+        if tenant.metadata.uid != seen.metadata.uid or not token or token != shown:
+            raise Refused("what you were shown has changed meanwhile. Run this again.")
+        await annotate(kube, tenant, annotation, token, dry_run)
+        return done
 
-    for_each(target, Selection([name]), act, everything=False, dry_run=dry_run)
+    for_each(target, Selection([seen.metadata.name]), act, everything=False, dry_run=dry_run)
 
 
 async def _read(target: Target, name: str) -> Tenant:

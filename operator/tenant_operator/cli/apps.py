@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from pydantic import ValidationError
-
 from tenant_operator.api.base import Json
 from tenant_operator.api.tenant import Tenant
 from tenant_operator.api.tenant_app import TenantApp
-from tenant_operator.cli.errors import CommandError
+from tenant_operator.cli.tenants import parse_as
 from tenant_operator.cluster.objects import Objects
 from tenant_operator.cluster.port import Forbidden
 from tenant_operator.model.release import Releases, resolve
@@ -16,14 +14,7 @@ Apps = Mapping[tuple[str, str], Releases]
 
 
 def releases_in(body: Json) -> Releases:
-    try:
-        return Releases(TenantApp.model_validate(body))
-    except ValidationError as error:
-        first, name = error.errors()[0], body["metadata"]["name"]
-        raise CommandError(
-            f"cannot read the TenantApp {name}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
-            "Is tenantctl older than the operator?"
-        ) from None
+    return Releases(parse_as(TenantApp, body))
 
 
 async def read(kube: Objects, namespace: str | None) -> Apps:

@@ -1,5 +1,6 @@
 """The commands that take a tenant out of service and back. Each says what will happen, and edits the spec."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -32,20 +33,12 @@ def suspend(
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
     """Stop a tenant's processes and its database server, and keep its data."""
-
-    async def act(kube: Objects, tenant: Tenant) -> str:
-        _need_say(tenant, State.SUSPENDED)
-        if tenant.spec.state is State.SUSPENDED:
-            return "was suspended already"
-        if tenant.spec.state is State.OFFBOARDED and not names:
-            raise NotApplicable("it is offboarded.")
-        await _say(kube, tenant, {"state": State.SUSPENDED.value})
-        await patch(kube, tenant, {"spec": {"state": State.SUSPENDED.value}}, dry_run)
-        return "is being suspended"
-
-    _need_choice(names, selector)
-    selection = Selection(names, selector, all_namespaces)
-    for_each(Target(kubeconfig, context, namespace), selection, act, everything=False, dry_run=dry_run)
+    _switch(
+        Target(kubeconfig, context, namespace),
+        Selection(names, selector, all_namespaces),
+        State.SUSPENDED,
+        dry_run,
+    )
 
 
 def unsuspend(
@@ -58,20 +51,27 @@ def unsuspend(
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
     """Bring a suspended tenant back. An offboarded one must be named, and its erasure is then called off."""
+    _switch(
+        Target(kubeconfig, context, namespace),
+        Selection(names, selector, all_namespaces),
+        State.ACTIVE,
+        dry_run,
+    )
 
+
+def _switch(target: Target, selection: Selection, state: State, dry_run: bool) -> None:
     async def act(kube: Objects, tenant: Tenant) -> str:
-        _need_say(tenant, State.ACTIVE)
-        if tenant.spec.state in (None, State.ACTIVE):
-            return "was active already"
-        if tenant.spec.state is State.OFFBOARDED and not names:
+        _need_say(tenant, state)
+        if (tenant.spec.state or State.ACTIVE) is state:
+            return f"was {state.lower()} already"
+        if tenant.spec.state is State.OFFBOARDED and not selection.names:
             raise NotApplicable("it is offboarded.")
-        await _say(kube, tenant, {"state": State.ACTIVE.value})
-        await patch(kube, tenant, {"spec": {"state": State.ACTIVE.value}}, dry_run)
-        return "is being brought back"
+        await _say(kube, tenant, {"state": state.value})
+        await patch(kube, tenant, {"spec": {"state": state.value}}, dry_run)
+        return "is being brought back" if state is State.ACTIVE else "is being suspended"
 
-    _need_choice(names, selector)
-    selection = Selection(names, selector, all_namespaces)
-    for_each(Target(kubeconfig, context, namespace), selection, act, everything=False, dry_run=dry_run)
+    _need_choice(selection.names, selection.selector)
+    for_each(target, selection, act, everything=False, dry_run=dry_run)
 
 
 def offboard(
@@ -148,7 +148,7 @@ def confirm_state(
     )
 
 
-def _need_choice(names: list[str] | None, selector: str | None) -> None:
+def _need_choice(names: Sequence[str] | None, selector: str | None) -> None:
     if not (names or selector):
         raise CommandError("name a Tenant, or give --selector.")
 

@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import replace
+from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from tenant_operator.api.base import Json
 from tenant_operator.api.extensions import Wired
@@ -15,14 +16,20 @@ from tenant_operator.model import extensions
 from tenant_operator.model.actions import AwaitApproval
 from tenant_operator.model.blueprint import Blueprint
 
+Stored = TypeVar("Stored", bound=BaseModel)
+
 
 def parse(body: Json) -> Tenant:
+    return parse_as(Tenant, body)
+
+
+def parse_as(kind: type[Stored], body: Json) -> Stored:
     try:
-        return Tenant.model_validate(body)
+        return kind.model_validate(body)
     except ValidationError as error:
         first, name = error.errors()[0], body["metadata"]["name"]
         raise CommandError(
-            f"cannot read the Tenant {name}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
+            f"cannot read the {kind.__name__} {name}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
             "Is tenantctl older than the operator?"
         ) from None
 
