@@ -1,0 +1,20 @@
+# The two customers of docs/tasks.md. Both run the TenantApp in ../tenantapp.yaml.
+apiVersion: tenantoperator.io/v1alpha1
+kind: Tenant
+metadata:
+  name: acme
+spec:
+  app:
+    ref: desk
+  database:
+    auth: Password  # the class needs a seed for this, and for the app's generated SECRET_KEY
+---
+apiVersion: tenantoperator.io/v1alpha1
+kind: Tenant
+metadata:
+  name: globex
+  labels:
+    tenantoperator.io/ring: canary  # gets each release first, once the class lists this ring
+spec:
+  app:
+    ref: desk
