@@ -4,15 +4,18 @@ import re
 import runpy
 
 import pytest
+import yaml
 
 from support.shared import ROOT
+from tenant_operator.api.admission import check
 from tenant_operator.core.reasons import Delay, Doubt, Failed, Missing
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+    headings = re.findall(r"^#+ (.+)$", prose, re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
@@ -29,7 +32,12 @@ def test_the_architecture_pages_diagrams_are_those_of_the_code():
     assert diagrams["page"]() == diagrams["PAGE"].read_text(), "run: python docs/development/diagrams.py"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_readmes_tenant_is_admitted():
+    (manifest,) = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "README.md").read_text())
+    assert check(yaml.safe_load(manifest)) == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

@@ -79,8 +79,15 @@ def chart_texts():
     yield from (CHART / "templates" / "NOTES.txt").read_text().split("\n\n")
 
 
-@pytest.mark.parametrize("read", [messages, help_texts, field_descriptions, chart_texts])
-def test_no_text_of_the_product_has_an_inside_word(read):
+def user_pages():
+    """The protocol's page explains the inside words, and the one on performance has a method to describe."""
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        if page.name not in ("protocol.md", "performance.md"):
+            yield from re.sub(r"\]\([^)]*\)|`the pass failed`", "", page.read_text()).split("\n\n")
+
+
+@pytest.mark.parametrize("read", [messages, help_texts, field_descriptions, chart_texts, user_pages])
+def test_no_text_that_a_user_reads_has_an_inside_word(read):
     texts = list(read())
     assert len(texts) > 30
     assert {text: words for text in texts if (words := inside_words(text))} == {}
