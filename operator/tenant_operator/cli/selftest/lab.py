@@ -131,7 +131,7 @@ class Lab:
     async def write(self, method: str, resource: Resource, body: Json | None = None) -> Reply:
         """For what only prepares a test, so that a refusal proves nothing."""
         reply = await self.send(method, resource, body)
-        if reply.status >= 300 and not (method == "DELETE" and errors.means_absent(reply.status, reply.body)):
+        if reply.status >= 300:
             said = describe(denials.cause(reply.body))
             raise Inconclusive(f"Azure refused a {method} of {resource.label}: {said}.")
         return reply
@@ -139,10 +139,13 @@ class Lab:
     async def until(
         self, look: Callable[[], Awaitable[T | None]], what: str, limit: timedelta = PATIENCE
     ) -> T:
-        end = self.outside.clock() + limit
+        began, is_told = self.outside.clock(), False
         while not (found := await look()):
-            if self.outside.clock() >= end:
+            if (waited := self.outside.clock() - began) >= limit:
                 raise Inconclusive(f"It gave up waiting for {what} after {span(limit)}.")
+            if waited > self.config.timing.slow_poll_interval * 2 and not is_told:
+                self.report.tell(f"  Waiting for {what}, for up to {span(limit)}.")
+                is_told = True
             await asyncio.sleep(self.config.timing.poll_interval.total_seconds())
         return found
 

@@ -86,7 +86,7 @@ class Life:
         return upgraded
 
     async def _ready(self, spec: manifests.Spec | None = None) -> None:
-        cluster = self._cluster
+        cluster, told = self._cluster, set[str]()
         if spec:
             self._spec = spec
             cluster.edit(spec.to_json())
@@ -98,6 +98,9 @@ class Life:
             holding = {each.type: each for each in status.conditions if each.status == "True"}
             if status.observed_generation != cluster.tenant["metadata"]["generation"]:
                 return False
+            if (busy := holding.get("Reconciling")) and busy.message not in told:
+                told.add(busy.message)
+                self._lab.report.tell(f"  {busy.message}")
             if stalled := holding.get("Stalled"):
                 raise Inconclusive(
                     f"{stalled.reason}: {describe(e) if (e := self._error) else stalled.message}"
@@ -210,7 +213,7 @@ class Life:
             return answers[-1].is_azures_page
 
         with suppress(Inconclusive):
-            await self._lab.until(is_the_page, "Azure's page", PATIENCE / 3)
+            await self._lab.until(is_the_page, "Azure's page", 5 * self._lab.config.timing.settle_time)
             return "The suspended tenant's hostname gave that page."
         kind = Broken if answers[-1].status else Inconclusive
         raise kind(

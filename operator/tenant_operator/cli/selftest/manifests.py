@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from importlib.resources import files
 
-from tenant_operator.api.base import Json
+from tenant_operator.api.base import API_VERSION, Json
 from tenant_operator.api.tenant_class import Placement, TenantClassSpec
 from tenant_operator.blueprint.inputs import DEFAULT_VERSION
 
@@ -72,3 +72,8 @@ class Spec:
                 "jobs": [{"name": "yearly", "schedule": NEW_YEAR, "args": arguments()}],
             },
         }
+
+
+def tenant(image: str, *, is_shared: bool) -> Json:
+    spec = Spec(image, is_shared).to_json()
+    return {"apiVersion": API_VERSION, "kind": "Tenant", "metadata": {"name": "selftest"}, "spec": spec}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from tenant_operator.api.base import Json
 from tenant_operator.cli.audit.purge import cause_of_stall, survey, with_what_specs_named
 from tenant_operator.cli.audit.strangers import Disposables
-from tenant_operator.cli.selftest.lab import PATIENCE, Lab
+from tenant_operator.cli.selftest.lab import PATIENCE, Lab, describe
 from tenant_operator.cli.selftest.report import Inconclusive
-from tenant_operator.model import deployments, marks
+from tenant_operator.model import deployments, errors, marks
 from tenant_operator.model.claim import Claim
 from tenant_operator.model.resource import DEPLOYMENT_API, GROUP_API, Resource
 from tenant_operator.model.site import claim_record
@@ -28,6 +28,11 @@ async def _ours(lab: Lab, resource: Resource) -> Json | None:
 
 def _experiments(lab: Lab) -> Sequence[Resource]:
     return lab.jobs + lab.identities
+
+
+async def count_traces(lab: Lab) -> int:
+    """How many it finds of the three things that are each removed last."""
+    return sum(map(bool, (await claim_of(lab), await _ours(lab, lab.record), await _ours(lab, lab.group))))
 
 
 async def leftovers(lab: Lab) -> list[str]:
@@ -69,8 +74,10 @@ async def _delete(lab: Lab, resource: Resource) -> None:
         if not await _ours(lab, resource):
             return True
         # One that is still being written refuses, and one that is being deleted needs no second call.
-        if (await lab.send("DELETE", resource)).status not in (200, 202, 204, 404, 409):
-            await lab.write("DELETE", resource)
+        reply = await lab.send("DELETE", resource)
+        error = errors.innermost(reply.body)
+        if error.code == "ScopeLocked" or reply.status not in (200, 202, 204, 404, 409):
+            raise Inconclusive(f"Azure refused to delete {resource.label}: {describe(error)}.")
         return False
 
     await lab.until(is_gone, f"{resource.label} to go", 2 * PATIENCE)
