@@ -1521,6 +1521,21 @@ spec:
                         type: array
                         items:
                           type: string
+                      replacesImage:
+                        description: The image that serves, if the spec has another.
+                        type: string
+                      removesDomains:
+                        description: The customer's domains that the operator has bound, and that the spec does
+                          not name.
+                        type: array
+                        items:
+                          type: string
+                      needs:
+                        description: The fields that differ and that Azure cannot change, each with the value that
+                          it must get first.
+                        type: array
+                        items:
+                          type: string
                       keeps:
                         description: The claim's state, protection and eraseAfter, where the spec differs. They
                           wait for a confirmation.

@@ -309,6 +309,21 @@ async def test_a_domain_in_the_operators_own_zone_is_warned_of(w):
     ]
 
 
+@brisk_story
+async def test_a_change_of_domains_is_an_update(w):
+    acme = await w.onboard(domains=["old.acme.example", "kept.acme.example"])
+    forecast = await plan(acme, domains=["kept.acme.example", "new.acme.example"])
+    assert (forecast.action, forecast.stages, says(forecast, "kept.")) == (Action.UPDATE, (), False)
+    assert says(forecast, "old.acme.example is TAKEN OFF") and says(forecast, "new.acme.example is bound")
+
+
+@pytest.mark.parametrize(("ring", "is_warned"), [("canary", False), ("canery", True)])
+@brisk_story(klass={"updates": {"rings": ["canary"]}})
+async def test_a_ring_that_the_class_lacks_is_warned_of(w, ring, is_warned):
+    acme = await w.onboard(metadata={"labels": {"tenantoperator.io/ring": ring}})
+    assert says(await plan(acme), f"The class has no ring {ring}, only canary") == is_warned
+
+
 async def plan_release(app, **edit):
     store = app.w.store
     body = {"apiVersion": API_VERSION, "kind": "TenantApp", "metadata": {"name": app.name}, "spec": edit}

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from protocol.desk import variables_of
+from protocol.extended import BUS, extension_story, offer
 from protocol.living import DAY, EXPORT, TELLS_ALL, Living, life_story, told
 from protocol.story import ENVIRONMENT, HOUR, MINUTE, SERVER
 from protocol.test_purge import finish, purging, until
@@ -233,3 +234,12 @@ async def test_a_purge_deletes_nothing_that_is_protected(w):
     await acme.gone()
     assert await until(w, purging(w), lambda status: status.hold and status.hold.reason == "Protected")
     assert w.deletes() == []
+
+
+@extension_story
+async def test_the_record_counts_what_an_extension_had(w):
+    offer(w)
+    acme = await w.onboard()
+    acme.edit(state="Offboarded", **after("1m"))
+    await w.until(lambda: acme.status["phase"] == "Erased", within=4 * HOUR)
+    assert acme.status["erasure"]["resources"][BUS] == 1

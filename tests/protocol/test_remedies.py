@@ -4,7 +4,10 @@ import pytest
 
 from protocol.manifests import from_secret
 from protocol.story import MINUTE, RESYNC, brisk_story
+from protocol.test_domains import NAME, bound, serves
 from protocol.test_ownership import retained, second_cluster
+from tenant_operator.cli import outlook
+from tenant_operator.cli.tenants import parse
 
 LONG = {"name": "n" * 238, "namespace": "s" * 63, "subdomain": "d" * 47}
 
@@ -95,3 +98,33 @@ async def test_the_offer_of_a_sealed_claim_says_what_it_deletes(w):
     await heir.needs_intervention("ClaimedElsewhere", "deletes", "database and blobs")
     kinds = [each.partition("/")[0] for each in heir.status["hold"]["adoption"]["deletes"]]
     assert kinds == ["flexibleServers", "storageAccounts", "resourceGroups"]
+
+
+@brisk_story
+async def test_an_offer_says_what_an_older_manifest_takes_away(w):
+    acme = await bound(w.apply(domains=[NAME]))
+    older = acme.body["spec"]["app"]["image"]
+    acme.run_image("2")
+    await acme.ready()
+    newer = acme.body["spec"]["app"]["image"]
+    acme.delete()
+    await acme.gone()
+    heir = w.apply()
+    await heir.needs_intervention("ClaimedElsewhere")
+    image, domain = outlook.of_adoption(parse(heir.body).status.hold.adoption)
+    assert f"REPLACES the image {newer} " in image and f"TAKES DOWN {NAME}," in domain
+    heir.follow_advice("adopt")
+    await heir.ready()
+    await w.until(lambda: any(each[1] == "DomainRemoved" and NAME in each[2] for each in heir.events()))
+    assert heir.status["running"]["image"] == older and not serves(heir)
+
+
+@brisk_story
+async def test_an_offer_says_what_must_be_set_first_and_no_more_once_it_is(w):
+    await retained(w, database={"geoRedundantBackup": True})
+    heir = w.apply()
+    await heir.needs_intervention("ClaimedElsewhere")
+    assert heir.status["hold"]["adoption"]["needs"] == ["spec.database.geoRedundantBackup to true"]
+    heir.edit(database={"geoRedundantBackup": True})
+    await w.wait(MINUTE)
+    assert list(outlook.of_adoption(parse(heir.body).status.hold.adoption)) == []

@@ -67,6 +67,15 @@ async def test_a_bad_restore_names_the_cause_changes_nothing_and_never_starts_la
     assert w.writes(mark) == [] and acme.holds("Ready")
 
 
+@life_story
+async def test_a_time_before_the_last_restore_is_refused_with_the_server_that_still_has_it(w):
+    acme = await Living.onboard(w)
+    first, moment = acme.server, await acme.with_history()
+    await acme.restore(time=moment).ends("Restored")
+    await acme.ready()
+    await acme.restore("again", time=moment).ends("TimeOutsideBackups", f"Those of {first} may reach further")
+
+
 @life_story(klass={"cleanup": {"minimumRetention": "5h"}})
 async def test_a_restore_is_refused_for_good_beside_another_and_for_a_tenant_that_is_out_of_service(w):
     acme = await Living.onboard(w, deletionPolicy="Delete")

@@ -1,4 +1,4 @@
-"""What a change of state or a restore would do, and when. The commands and `plan` say the same."""
+"""What a change of state, a restore or an adoption would do. The commands and `plan` say the same."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from tenant_operator.api.durations import format_duration
 from tenant_operator.api.restore import FormerServer, TenantRestoreSpec
 from tenant_operator.api.status import CleanupStep
+from tenant_operator.api.status.environment import Adoption
 from tenant_operator.api.status.life import Life, State
 from tenant_operator.api.tenant import Tenant
 from tenant_operator.api.tenant_class import TenantClassSpec
@@ -110,6 +111,16 @@ def of_deletion(tenant: Tenant, klass: TenantClassSpec | None, *, deletes: bool)
     return lines
 
 
+def of_adoption(effect: Adoption) -> Iterator[str]:
+    """What a manifest that is older than the environment would do to it."""
+    if effect.needs:
+        yield f"That waits until you set {' and '.join(effect.needs)}"
+    if effect.replaces_image:
+        yield f"It REPLACES the image {effect.replaces_image} with the spec's, and runs that one's migration"
+    if effect.removes_domains:
+        yield f"It TAKES DOWN {', '.join(effect.removes_domains)}, which spec.domains does not name"
+
+
 def of_restore(tenant: Tenant, restore: TenantRestoreSpec) -> list[str]:
     image, deletes = tenant.spec.app.image, restore.former_server is FormerServer.DELETE
     fate = "is DELETED, with its backups, once the Tenant is Ready" if deletes else "is kept, stopped"
@@ -118,6 +129,7 @@ def of_restore(tenant: Tenant, restore: TenantRestoreSpec) -> list[str]:
         "The tenant then stops for some minutes, and starts on the new server.",
         f"All that was written since is only on {restore.replaces}, which {fate}.",
         "Blobs are not rolled back.",
+        "A second restore cannot reach a time before the new server was made, so choose this one with care.",
     ]
     if tenant.spec.app.migration:
         lines.append(

@@ -7,7 +7,7 @@ from tenant_operator.api.base import API_VERSION
 from tenant_operator.api.status.environment import Adoption
 from tenant_operator.api.tenant import Tenant
 from tenant_operator.api.tenant_class import ApprovalMode
-from tenant_operator.cli import options
+from tenant_operator.cli import options, outlook
 from tenant_operator.cli.acting import NotApplicable, annotate, for_each, patch
 from tenant_operator.cli.connection import Target
 from tenant_operator.cli.errors import Refused
@@ -138,7 +138,7 @@ def adopt(
     """Take over the environment that an earlier Tenant of the same namespace and name left.
 
     Use it after a restore, on a new cluster, or for a Tenant that was deleted and made again. If the former
-    owner still runs, it stops at its next check. --dry-run says what each Tenant would then deploy.
+    owner still runs, it stops at its next check. --dry-run says what each Tenant would then change.
 
     Adopting an environment whose cleanup has begun deletes it, so that is done only for a Tenant you name.
     """
@@ -158,7 +158,8 @@ def adopt(
                 return f"{adopts}, which is sealed, and DELETES what is left of it, data included: {going}"
             if effect.keeps:
                 return f"{adopts}, which stays {effect.keeps} until the spec says so too, or is confirmed"
-            return f"{adopts}, and {_then_deploys(tenant, effect)}" if dry_run else adopts
+            said = f"{adopts}, and {_then_deploys(tenant, effect)}" if dry_run else adopts
+            return ". ".join([said, *outlook.of_adoption(effect)])
         asking, environment = true_condition(tenant, "NeedsIntervention"), tenant.status.environment
         if asking and asking.reason in (Doubt.CLAIMED_ELSEWHERE, Doubt.NEWER_FORMAT):
             refusal = f"it cannot adopt this claim. {asking.message}"

@@ -172,6 +172,12 @@ class Adoption(Record):
     """Present if the claim is sealed: the group and the data that go when its cleanup is finished."""
     deploys: tuple[str, ...] | None = None
     """The stages whose last deployment differs from this Tenant's spec. Absent if that is not known."""
+    replaces_image: str | None = None
+    """The image that serves, if the spec has another."""
+    removes_domains: tuple[str, ...] | None = None
+    """The customer's domains that the operator has bound, and that the spec does not name."""
+    needs: tuple[str, ...] | None = None
+    """The fields that differ and that Azure cannot change, each with the value that it must get first."""
     keeps: str | None = None
     """The claim's state, protection and eraseAfter, where the spec differs. They wait for a confirmation."""
     inputs: str | None = None

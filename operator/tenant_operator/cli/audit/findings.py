@@ -154,7 +154,7 @@ class Comparison:
                 message += _of_its_life(claim)
                 found = (
                     "Retained",
-                    f"{message} Apply the Tenant again and adopt, or delete it for good.",
+                    f"{message} To keep it, apply the Tenant again and adopt. A purge deletes it for good.",
                     purge,
                 )
             yield Finding(found[0], site.group.id, environment, *found[1:])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tenant_operator.api.base import RING_LABEL
 from tenant_operator.api.status.rollout import WaitingReason
 from tenant_operator.api.tenant import Tenant
 from tenant_operator.api.tenant_class import TenantClassSpec
@@ -79,6 +80,20 @@ def of_domains(tenant: Tenant, klass: TenantClassSpec | None) -> Iterator[str]:
     zone = klass and klass.dns_zone_id.rpartition("/")[2].lower()
     for name in (each for each in tenant.spec.domains or () if zone and f".{each}".endswith(f".{zone}")):
         yield f"The domain {name} is in the operator's own zone, so it would be refused."
+
+
+def of_changed_domains(before: Tenant, after: Tenant) -> Iterator[str]:
+    old, new = before.spec.domains or (), after.spec.domains or ()
+    for name in (each for each in old if each not in new):
+        yield f"The domain {name} is TAKEN OFF the app, and its certificate is deleted."
+    for name in (each for each in new if each not in old):
+        yield f"The domain {name} is bound once its owner has made the records that the status then shows."
+
+
+def of_ring(tenant: Tenant, klass: TenantClassSpec | None) -> Iterator[str]:
+    ring, rings = tenant.metadata.labels.get(RING_LABEL), klass.updates.rings if klass else ()
+    if ring and rings and ring not in rings:
+        yield f"The class has no ring {ring}, only {', '.join(rings)}. So this Tenant is updated last."
 
 
 def of_timing(rehearsal: Rehearsal, klass: TenantClassSpec, stages: Sequence[PlannedStage]) -> Iterator[str]:

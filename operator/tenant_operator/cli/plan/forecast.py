@@ -215,9 +215,12 @@ class Forecaster:
             notes += (unwired := list(cautions.of_unwiring(tenant)))
             if unwired and forecast.action is Action.NONE:
                 forecast = Forecast(Action.UPDATE, "would give up an extension, which deploys nothing")
+            notes += (domains := list(cautions.of_changed_domains(before, tenant)))
+            if domains and forecast.action is Action.NONE:
+                forecast = Forecast(Action.UPDATE, "would change its domains, which deploys nothing")
         if ordered and forecast.action is Action.NONE:
             forecast = Forecast(Action.UPDATE, f"would be {order}")
-        notes += cautions.of_domains(tenant, klass)
+        notes += [*cautions.of_domains(tenant, klass), *cautions.of_ring(tenant, klass)]
         notes += (
             f"Cannot read the template of {each.stage.name}, so parameters are not checked against it."
             for each in forecast.stages
@@ -359,7 +362,8 @@ class Forecaster:
 def _need_values(tenant: Tenant, secrets: Secrets) -> None:
     if secrets.lacking:
         raise _Waits(
-            Missing.SECRET_NOT_FOUND, "No Secret {} has text under the key {}.".format(*secrets.lacking)
+            Missing.SECRET_NOT_FOUND,
+            "The Secret {} is missing, or has no text under the key {}.".format(*secrets.lacking),
         )
     hold, token = tenant.status.hold, tenant.metadata.annotations.get(ACCEPT_VALUES, "").strip()
     # Of a seed that we cannot read, only the operator's word counts.

@@ -8,7 +8,6 @@ from tenant_operator.api.status import AzureError
 from tenant_operator.api.status.life import Erasure, Life, Notice, Progress, RestoreFailure, Transition
 from tenant_operator.core.journal.page import Page, changed
 from tenant_operator.model import life
-from tenant_operator.model.resource import Resource
 
 _MOST_NOTICES = 5
 _RECOVERABLE = timedelta(days=14)
@@ -59,11 +58,10 @@ class LifeEntry:
         if self._page.status.environment and due != (was and was.due_at):
             self._page.set(erasure=due and Erasure(due_at=due))
 
-    def count_erased(self, resources: Iterable[Resource]) -> None:
+    def count_erased(self, types: Iterable[str]) -> None:
         self.note_schedule()
         if (was := self._page.status.erasure) and was.resources is None:
-            counts = Counter(each.type for each in resources)
-            self._page.set(erasure=changed(was, resources=dict(sorted(counts.items()))))
+            self._page.set(erasure=changed(was, resources=dict(sorted(Counter(types).items()))))
 
     def note_erased(self) -> None:
         self.note_schedule()

@@ -100,7 +100,10 @@ def _refusal_by_azure(run: Run, restore: TenantRestore, begun: Claim) -> Refusal
     earliest, others = journal.blueprint.power.earliest_backup(reads), begun.life.others or ()
     if earliest is None or restore.spec.time < earliest:
         has = f"reach back to {earliest:{_CLOCK}}" if earliest else "do not exist yet"
-        return Restored.TIME_OUTSIDE_BACKUPS, f"The backups of {begun.server} {has}."
+        said = f"The backups of {begun.server} {has}."
+        if former := [each.name for each in run.journal.life.record.others or () if not each.doomed_at]:
+            said += f" Those of {', '.join(former)} may reach further, and you can restore them by hand."
+        return Restored.TIME_OUTSIDE_BACKUPS, said
     after = replace(begun, life=life.switched(begun.life, begun.server, reads.now))
     if len(others) >= life.MOST_OTHER_SERVERS or after.room < 0:
         names = ", ".join(each.name for each in others)

@@ -4,11 +4,13 @@ import zlib
 from itertools import pairwise
 
 from tenant_operator.api.status.environment import Adoption
+from tenant_operator.core import proofs
 from tenant_operator.core.observed import Unreadable
 from tenant_operator.core.reads import Reads
 from tenant_operator.model import actions, deployments, extensions, hashes
 from tenant_operator.model.blueprint import Blueprint
 from tenant_operator.model.claim import Claim
+from tenant_operator.model.domains import Binding
 from tenant_operator.model.life import Order
 from tenant_operator.model.resource import DEPLOYMENT_API
 from tenant_operator.model.site import Site
@@ -44,14 +46,29 @@ def _forecast(reads: Reads, site: Site, token: str, *, claimed: bool) -> Adoptio
         history = reads.listing(deployments.collection(site.group.id), DEPLOYMENT_API)
         if history is None:
             return Adoption(inputs=inputs)
+        placed = site if claimed else reads.resolver.placed(site, reads)
         if not claimed:
-            site = reads.resolver.rediscover(reads.resolver.placed(site, reads) or site, reads)[0]
+            site = reads.resolver.rediscover(placed or site, reads)[0]
         blueprint = reads.resolver.blueprint(site)
+        needs = tuple(reads.resolver.mismatches(site, reads)) if placed else ()
+        running = blueprint.find(actions.Probe).action.running(reads, None)
+        domains = _domains_not_named(reads, blueprint)
     except Unreadable:
         return former or Adoption(inputs=inputs)
     goal = hashes.Goal.of(blueprint, reads.secrets())
     past = deployments.of_environment(history, blueprint)
-    return Adoption(deploys=_stages_due(blueprint, goal, past), inputs=inputs)
+    return Adoption(
+        deploys=_stages_due(blueprint, goal, past),
+        replaces_image=running.image if running and running.image != reads.spec.app.image else None,
+        removes_domains=domains or None,
+        needs=needs or None,
+        inputs=inputs,
+    )
+
+
+def _domains_not_named(reads: Reads, blueprint: Blueprint) -> tuple[str, ...]:
+    bindings, named = proofs.domains_of(blueprint).bindings(reads), reads.spec.domains or ()
+    return tuple(sorted(name for name, how in bindings.items() if how is Binding.BOUND and name not in named))
 
 
 def _is_time_to_look_again(reads: Reads) -> bool:

@@ -62,7 +62,7 @@ def start_or_continue(run: Run) -> Verdict:
         if isinstance(remaining := inventory.verify(reads, journal), Hold):
             return remaining
         if claim.life.due_at:
-            journal.life.count_erased(filter(reads.get, remaining))
+            journal.life.count_erased(inventory.types_in(reads, journal.blueprint, remaining))
         cleanup.start_deleting([*remaining, *claim.grants])
     if cleanup.record.step is CleanupStep.DELETING:
         if stop := deletion.delete(run):

@@ -1,5 +1,6 @@
 """Verifying, before anything is deleted, that all there is to delete is ours."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tenant_operator.api.base import Json
@@ -43,6 +44,15 @@ def verify(reads: Reads, journal: Journal) -> list[Resource] | Hold:
         if ours:
             remaining.append(resource)
     return remaining
+
+
+def types_in(reads: Reads, blueprint: Blueprint, resources: Iterable[Resource]) -> Iterator[str]:
+    """One for each that exists, and for all that goes with an extension's group."""
+    whole = {each.group for each in blueprint.extensions.values()}
+    for resource in filter(reads.get, resources):
+        yield resource.type
+        if resource in whole:
+            yield from (each["type"] for each in reads.listing(f"{resource.id}/resources", GROUP_API) or ())
 
 
 def never_made(reads: Reads, journal: Journal) -> bool:

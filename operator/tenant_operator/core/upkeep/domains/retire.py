@@ -11,7 +11,7 @@ from tenant_operator.core.upkeep.domains import errands
 from tenant_operator.core.verdicts import Verdict
 from tenant_operator.model import errors
 from tenant_operator.model.domains import Binding
-from tenant_operator.model.resource import Resource, state_of
+from tenant_operator.model.resource import Resource, at, state_of
 
 ERRAND = "retire-domains"
 
@@ -29,7 +29,11 @@ def retire(run: Run, former: Sequence[Resource]) -> Verdict:
     if hostnames:
         stop = errands.change_hostnames(run, ERRAND, dict.fromkeys(hostnames, Binding.ABSENT))
     elif due := [each for each, body in left.items() if state_of(body) != "Deleting"]:
+        before = len(effects.writes)
         stop = errands.send(run, ERRAND, "DELETE", due[0])
+        if len(effects.writes) > before:
+            name = at(left[due[0]], "properties", "subjectName")
+            effects.tell("Normal", "DomainRemoved", f"{name} is not in spec.domains, and is off the app.")
     # What was only just asked for may not show yet, and once it is forgotten nothing would remove it.
     elif not left and reads.now >= max(
         errand.since + reads.timing.fence, journal.status.quiet_at or reads.now
