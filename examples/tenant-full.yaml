@@ -27,7 +27,7 @@ spec:
     port: 8000
     cpu: 1500m
     minReplicas: 3
-    maxReplicas: 12
+    maxReplicas: 10
     zoneRedundant: true
     env:
       - name: LOG_LEVEL

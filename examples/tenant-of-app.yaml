@@ -2,7 +2,7 @@
 apiVersion: tenantoperator.io/v1alpha1
 kind: Tenant
 metadata:
-  name: fabrikam
+  name: tailspin
 spec:
   app:
     ref: desk

@@ -10,6 +10,6 @@ spec:
 apiVersion: tenantoperator.io/v1alpha1
 kind: Tenant
 metadata:
-  name: initech
+  name: hooli
 spec:
   app: {ref: shop}

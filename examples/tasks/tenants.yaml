@@ -8,6 +8,8 @@ spec:
     ref: desk
   database:
     auth: Password  # the class needs a seed for this, and for the app's generated SECRET_KEY
+  network:
+    addressSpace: 10.1.0.0/22  # a range of its own, so that you can peer with it
 ---
 apiVersion: tenantoperator.io/v1alpha1
 kind: Tenant
@@ -18,3 +20,5 @@ metadata:
 spec:
   app:
     ref: desk
+  network:
+    addressSpace: 10.2.0.0/22

@@ -54,7 +54,7 @@ def test_kustomize_reaches_every_image_and_every_name(control_plane, tmp_path):
     found = admitted(control_plane, control_plane.kubectl("kustomize", str(folder)).stdout)
     (secret,) = (name for kind, name in found if kind == "Secret")
     assert secret.startswith("eu-shop-settings-")
-    assert found["Tenant", "eu-initech"]["spec"]["app"] == {"ref": "eu-shop"}
+    assert found["Tenant", "eu-hooli"]["spec"]["app"] == {"ref": "eu-shop"}
     for each in (found["TenantApp", "eu-shop"]["spec"], found["Tenant", "eu-inline"]["spec"]["app"]):
         assert each["image"] == "registry.example.com/shop:1.1"
         assert each["envFrom"][0]["secretRef"]["name"] == secret

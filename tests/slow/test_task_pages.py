@@ -255,6 +255,7 @@ def the_import_comes_after_that_moment(reader):
 def the_import_is_undone_and_the_former_server_is_kept(reader):
     former = reader.part("acme", f"flexibleServers/{reader.noted['server']}")
     assert reader.rows("acme") == ["first ticket"] and reader.server("acme")["name"] != former["name"]
+    assert "Restored" in reader.said
     assert former["properties"]["state"] == "Stopped" and re.search(f"{former['name']}[^-.]", reader.said)
 
 
@@ -285,6 +286,11 @@ def the_log_has_the_tenants_calls(reader):
     assert reader.said.count('"tenant": "default/acme"') == 5
     written = [each for each in reader.sandbox.box.operator.records() if each.get("method") == "PUT"]
     assert any(each.get("tenant") == "default/acme" and each.get("correlation_id") for each in written)
+
+
+@after("> .sandbox/backup.yaml")
+def the_backup_has_the_tenant(reader):
+    assert "name: acme\n" in (reader.directory / ".sandbox" / "backup.yaml").read_text()
 
 
 @after("kubectl delete tenant acme", exits=1)
