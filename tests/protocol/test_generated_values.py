@@ -238,12 +238,14 @@ async def test_a_new_password_reaches_every_process_on_its_image_before_a_releas
         await w.until(lambda: desk.answers, within=RESYNC + 20 * MINUTE, every=30)
 
 
+@pytest.mark.parametrize("cpu", ["0.75", "1", "1.25"])
 @desk_story
-async def test_a_new_password_reaches_the_processes_though_the_status_was_lost_in_an_update(w):
+async def test_a_new_password_reaches_the_processes_though_the_status_was_lost_in_an_update(w, cpu):
+    """The size decides the new revision's name, and so where a listing has it."""
     desk = await Desk.onboard(w)
     former = password(w, desk)
     w.faults.enable("job-fails", match="app:2")
-    desk.edit(app={"cpu": "1"})
+    desk.edit(app={"cpu": cpu})
     await desk.deploying("job")
     desk.set_status(None)
     await desk.deploying("pull")

@@ -170,6 +170,7 @@ class Store:
         self.config_maps[tenant.namespace, name] = {"owner": tenant.uid, "data": dict(data)}
 
     async def list_revisions(self, namespace, environment, cached=False):
+        """By name, as the API server lists them."""
         names = sorted(self._revision_names[namespace, environment])
         return {name: kept["data"] for name in names if (kept := self.revisions.get((namespace, name)))}
 

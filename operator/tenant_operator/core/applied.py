@@ -136,13 +136,22 @@ class Versions:
         if journal.goal is None or effects.memory.kept == state:
             return
         self.keep(present)
-        needed = [present, self.last_ready(), *map(self.of, journal.blueprint.known.values())]
+        ready = self.last_ready()
+        needed = [present, *([ready] if ready else self._of_finished_steps())]
+        needed += map(self.of, journal.blueprint.known.values())
         spare = {name: sequence for name, (sequence, each) in self._kept.items() if each not in needed}
         spare.pop(present.name, None)
         # One that no deployment of this journal has followed may be what Azure runs, if it was rolled back.
         newest = sorted(spare, key=lambda name: spare[name])[-_SPARE:]
         effects.drop += [n for n in spare if n not in newest or spare[n] < journal.environment.sequence]
         effects.memory.kept = state
+
+    def _of_finished_steps(self) -> Iterator[Version | None]:
+        """Where no spec is known to have been Ready, only these say what each process runs."""
+        journal = self._run.journal
+        for stage, step in journal.blueprint.steps.values():
+            if had := journal.stage(stage.name).record.steps.get(step.name):
+                yield self.that_made(step, had)
 
     def _every(self) -> Iterator[Version]:
         yield self.present
