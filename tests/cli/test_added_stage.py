@@ -34,6 +34,7 @@ def test_a_preview_answers_a_read_that_no_stage_made_before():
     assert at(body, "properties", "version") is None
 
 
+@pytest.mark.long
 def test_status_shows_it_and_purge_lists_its_part(plane, tenantctl):
     plane.apply(tenant("vaulted", **WITH), namespace="planned")
     plane.apply(tenant("plain"), namespace="planned")

@@ -243,6 +243,7 @@ async def test_it_finds_a_registry_that_tenants_cannot_pull_from(azure, properti
     assert (await azure.troubles())["registry"].startswith(said)
 
 
+@pytest.mark.long
 async def test_it_finds_a_mistyped_region_and_subscription(azure):
     placement = azure.spec["placements"][0]
     placement["location"] = "westeurop"

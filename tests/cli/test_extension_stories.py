@@ -94,6 +94,7 @@ async def rolled_out(w):
     await w.until(lambda: rollout(w).outcome is Outcome.COMPLETE)
 
 
+@pytest.mark.long
 @extension_story(klass=policy())
 async def test_plan_and_rollout_status_follow_an_extension_that_comes_changes_and_goes(w):
     last, canary = await fleet(w, None, "canary")

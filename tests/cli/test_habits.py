@@ -104,6 +104,7 @@ def test_a_slip_gets_one_line_that_names_it(tenantctl, arguments, said):
     assert said in result.error
 
 
+@pytest.mark.long
 def test_the_shell_completes_commands_and_tenants(variables):
     def complete(line):
         words = {"COMP_WORDS": line, "COMP_CWORD": str(len(line.split()) - 1)}

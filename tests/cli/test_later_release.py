@@ -52,6 +52,7 @@ def store(later, plane):
     return store
 
 
+@pytest.mark.long
 def test_later_stages_and_fields_are_shown_and_do_not_spoil_a_plan(store):
     tenantctl = store("acme", LATER)
     stages = tenantctl("status", "acme", "-o", "json").json["stages"]

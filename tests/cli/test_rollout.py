@@ -42,6 +42,7 @@ def states(result):
     ]
 
 
+@pytest.mark.long
 def test_a_blocked_image_is_shown_is_not_skipped_and_is_unblocked(sandbox, plane, tenantctl, fleet):
     fleet("halted")
     with sandbox.fault("image-pull-fails", match="shop:bad"):
@@ -76,6 +77,7 @@ def test_a_blocked_image_is_shown_is_not_skipped_and_is_unblocked(sandbox, plane
     assert tenantctl("rollout", "status", "--class", "halted").code == 0
 
 
+@pytest.mark.long
 def test_redeploy_brings_tenants_up_to_their_class_and_skip_ends_the_soak(plane, tenantctl, fleet):
     fleet("behind", soak="1h")
     idle = tenantctl("redeploy", "first", "-n", "behind")

@@ -3,6 +3,7 @@ import signal
 import subprocess
 
 import psutil
+import pytest
 
 from support.plane import eventually_sync, has_ended
 from support.tenantctl import run, wait_for
@@ -46,6 +47,7 @@ def test_with_no_sandbox_running_it_says_how_to_start_one(offline, tmp_path):
     assert f"tenantctl sandbox --dir {tmp_path}" in offline("sandbox", "log", "--dir", tmp_path).error
 
 
+@pytest.mark.long
 def test_its_env_is_all_that_a_shell_needs_and_sigterm_leaves_nothing(variables, tmp_path):
     directory = tmp_path / "a box's home"
     command = ["tenantctl", "sandbox", "--dir", directory, "--no-operator"]

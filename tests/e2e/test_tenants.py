@@ -122,6 +122,7 @@ def test_deleting_a_served_tenant_keeps_its_environment_by_default(rig):
     wait(lambda: rig.request("GET", config_map) is None, "the ConfigMap to go with its Tenant")
 
 
+@pytest.mark.long
 def test_a_cleanup_leaves_nothing_and_needs_neither_the_namespace_nor_the_class(rig):
     rig.create("Namespace", "leaving")
     rig.add_class("leaving")
@@ -178,6 +179,7 @@ def test_a_secret_outside_the_namespaces_that_the_chart_names_stalls_its_tenant(
     assert "secretNamespaces" in condition(tenant, "Stalled")["message"]
 
 
+@pytest.mark.long
 def test_activation_waits_for_a_tenantapproval_and_follows_its_decision(rig):
     rig.add_class("manual", activation={"approval": "Manual"})
     decisions = {"welcome": "Approved", "unwelcome": "Rejected"}
@@ -266,6 +268,7 @@ def unclaimed(rig):
     return rig.reason("unclaimed", "OwnershipUncertain")
 
 
+@pytest.mark.long
 def test_every_series_that_the_alerts_and_the_dashboard_read_is_served(
     rig, shop, squatted, troubled, unclaimed
 ):
@@ -283,6 +286,7 @@ def test_every_series_that_the_alerts_and_the_dashboard_read_is_served(
     assert rig.metric(operator, "stage_duration_seconds_count", stage="database") >= ready
 
 
+@pytest.mark.long
 def test_argo_cd_reads_the_statuses_that_the_operator_writes(rig, squatted):
     assert health(squatted).status == "Degraded"
     assert health(rig.add("gitops")).status == "Progressing"
@@ -301,6 +305,7 @@ def test_argo_cd_reads_the_statuses_that_the_operator_writes(rig, squatted):
     assert health(rig.reason("gitops", "Paused")).status == "Suspended"
 
 
+@pytest.mark.long
 def test_the_applied_spec_repairs_a_held_tenant_and_a_refused_size_can_be_taken_back(rig):
     rig.add_class("gathering", updates={"rings": ["canary"], "gather": "1h"})
     value = "applied-hunter2-value"

@@ -85,6 +85,7 @@ async def test_a_deleted_class_disturbs_no_ready_tenant_and_holds_its_updates(w)
     await acme.ready()
 
 
+@pytest.mark.long
 @story(klass={"cleanup": {"maxConcurrent": 2}})
 async def test_teardowns_are_capped_across_a_restart_and_those_waiting_can_be_saved(w):
     tenants = [w.apply(f"t{n}", deletionPolicy="Delete") for n in range(5)]

@@ -25,6 +25,7 @@ def refuse_class_writes(w):
     w.store.write_class_status = refuse
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", WAYS_OUT)
 @brisk_story(klass=policy())
 async def test_a_failed_image_stays_blocked_whatever_is_done_to_the_canary(w, how):
@@ -41,6 +42,7 @@ async def test_a_failed_image_stays_blocked_whatever_is_done_to_the_canary(w, ho
     assert w.store.classes == classes
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", WAYS_OUT)
 @brisk_story(klass=policy())
 async def test_nothing_slips_through_while_the_class_cannot_store_the_block(w, how):
@@ -152,6 +154,7 @@ async def test_a_fix_that_carries_a_blocked_image_waits_and_another_does_not(w):
     await toy.ready(within=2 * MINUTE)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["paused", "deleted", "reverted"])
 @brisk_story(klass=policy(soak="30m"))
 async def test_an_image_that_finished_and_then_went_down_is_blocked(w, how):

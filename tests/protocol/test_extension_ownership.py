@@ -240,6 +240,7 @@ async def test_a_stranger_in_the_group_holds_an_order_until_that_is_called_off(w
     assert w.deletes() == []
 
 
+@pytest.mark.long
 @extension_story
 async def test_a_delete_that_comes_late_does_not_take_a_namesake(w):
     acme = await taken_away(w)

@@ -32,6 +32,7 @@ async def all_say(w, tenants, value):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("edit", ["new", "in place", "parameter"])
 @extension_story(klass=policy(soak="30m", gather="0s"))
 async def test_an_edit_goes_ring_by_ring_across_a_restart_and_those_that_wait_stay_ready(w, edit):
@@ -85,6 +86,7 @@ async def canary_fails(w):
     return tenants
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("then", ["nothing", "deleted", "paused"])
 @extension_story(klass=policy())
 async def test_a_bad_template_stops_at_the_first_ring_whatever_becomes_of_the_canary(w, then):
@@ -97,6 +99,7 @@ async def test_a_bad_template_stops_at_the_first_ring_whatever_becomes_of_the_ca
     assert other.holds("Ready")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("way", ["revert", "fix", "retry", "remove"])
 @extension_story(klass=policy())
 async def test_each_way_out_of_a_bad_template_leads_on(w, way):

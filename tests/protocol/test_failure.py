@@ -189,6 +189,7 @@ async def test_a_retry_token_works_once(w):
     assert w.steps() == ["network", "network"] and acme.holds("Stalled")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["retry", "edit"])
 @pytest.mark.parametrize("step", ["Draining", "Deleting", "Done"])
 @brisk_story
@@ -287,6 +288,7 @@ async def test_the_innermost_error_is_found_in_every_shape(w, shape):
     assert acme.status["failure"]["code"] == "TheRealCause"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "options"),
     [

@@ -119,6 +119,7 @@ async def test_a_class_without_a_seed_is_named(w):
     await Desk.apply(w).stalls("SecretNotFound", "seedSecretRef")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("claim", ["kept", "lost"])
 @desk_story
 async def test_after_a_lost_cluster_every_value_is_the_same_and_another_seed_deploys_nothing(w, claim):

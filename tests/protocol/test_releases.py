@@ -83,6 +83,7 @@ async def test_a_bad_release_reaches_only_the_first_ring_whatever_is_done_to_the
     assert holds(app.body, "Stalled") and app.status["finished"]["image"] == w.image("1")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["image", "setting"])
 @brisk_story(klass=policy())
 async def test_a_sign_up_during_a_bad_release_is_ready_on_the_last_good_one_and_takes_the_fix(w, how):

@@ -47,6 +47,7 @@ async def test_a_rotated_token_replaces_and_revokes_the_last(control_plane, name
     assert "forbidden" in control_plane.kubectl(as_robot, "get", "secrets", check=False).stderr
 
 
+@pytest.mark.long
 async def test_it_moves_off_a_taken_port_and_keeps_port_and_data_over_a_restart(
     control_plane, tmp_path, monkeypatch
 ):

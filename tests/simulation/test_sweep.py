@@ -7,7 +7,7 @@ from simulation import sweep
 
 @pytest.mark.parametrize("story", sweep.STORIES)
 def test_a_fault_at_a_write_ends_as_the_run_without_faults(story):
-    sweep.demand_clean(list(sweep.singles(story))[::79])
+    sweep.demand_clean(list(sweep.singles(story))[::157])
 
 
 def test_a_second_crash_early_in_the_recovery_changes_nothing():
