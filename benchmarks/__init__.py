@@ -1,4 +1,4 @@
-"""`python -m benchmarks`, from a checkout. docs/performance.md says what each figure means."""
+"""`python -m benchmarks`, from a checkout. docs/development/benchmarks.md has the method."""
 
 import sys
 from pathlib import Path

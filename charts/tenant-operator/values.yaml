@@ -38,7 +38,7 @@ serviceAccount:
 replicas: 2  # One leads, the others stand by
 terminationGracePeriodSeconds: 30  # Calls in flight get all but the last 10
 resources:
-  requests: {cpu: 150m, memory: 512Mi}  # Enough for 5,000 Tenants (docs/performance.md)
+  requests: {cpu: 200m, memory: 512Mi}  # Enough for 5,000 Tenants (docs/performance.md)
   limits: {memory: 1Gi}
 podDisruptionBudget:
   enabled: true

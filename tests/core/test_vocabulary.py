@@ -80,9 +80,9 @@ def chart_texts():
 
 
 def user_pages():
-    """The protocol's page explains the inside words, and the one on performance has a method to describe."""
+    """The protocol's page explains the inside words."""
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        if page.name not in ("protocol.md", "performance.md"):
+        if page.name != "protocol.md":
             yield from re.sub(r"\]\([^)]*\)|`the pass failed`", "", page.read_text()).split("\n\n")
 
 
