@@ -6,8 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from support.chart import CHART, CLASS_SPEC, helm_with
-from support.plane import running_plane
+from support.chart import CHART, CLASS_SPEC, WAITING, helm_with, plane_to_wait_on
 from support.shared import ROOT
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -38,7 +37,7 @@ def next_chart(directory):
 
 @pytest.mark.long
 def test_crds_class_and_tenants_last_through_install_upgrade_rollback_uninstall_and_reinstall(tmp_path):
-    with running_plane(tmp_path / "plane", controllers=False) as plane:
+    with plane_to_wait_on(tmp_path / "plane") as plane:
 
         def helm(verb, values, *arguments, name="first", chart=CHART, check=True):
             where = ("-n", "operators", "--create-namespace")
@@ -52,7 +51,7 @@ def test_crds_class_and_tenants_last_through_install_upgrade_rollback_uninstall_
         def short_names():
             return plane.request("GET", f"{CRDS}/tenants.tenantoperator.io")["spec"]["names"]["shortNames"]
 
-        notes = helm("install", with_class(15)).stdout
+        notes = helm("install", with_class(15), *WAITING).stdout
         assert "system:serviceaccount:operators:first-tenant-operator" in notes
         for path in (ROOT / "crds").glob("*.yaml"):
             source = yaml.safe_load(path.read_text())

@@ -10,8 +10,7 @@ import pytest
 import yaml
 
 from e2e.rig import running_rig
-from support.chart import CHART, CLASS_SPEC, helm_with
-from support.plane import running_plane
+from support.chart import CHART, CLASS_SPEC, WAITING, helm_with, plane_to_wait_on
 from support.shared import ROOT
 
 KUBERNETES = re.fullmatch(
@@ -51,6 +50,7 @@ class Release:
         spec = copy.deepcopy(CLASS_SPEC) | spec
         spec["placements"][0]["maxTenants"] = room
         values = {"defaultClass": {"create": True, "spec": spec}}
+        flags += WAITING if verb == "install" else ()
         return helm_with(self.plane, values, verb, "ops", chart, *flags, check=check)
 
     @property
@@ -65,7 +65,7 @@ class Release:
 
 @pytest.fixture
 def release(tmp_path):
-    with running_plane(tmp_path / "plane", controllers=False) as plane:
+    with plane_to_wait_on(tmp_path / "plane") as plane:
         yield Release(plane)
 
 
