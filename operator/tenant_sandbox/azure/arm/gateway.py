@@ -121,7 +121,8 @@ def _answer_and_log(world: World, request: Request, delivery: Delivery) -> Respo
         reply.headers |= remaining
     reply.headers["date"] = date_of(world)
     # The id is the request's index in the log, so that a client's log line leads to its entry.
-    reply.headers["x-ms-request-id"] = f"00000000-0000-0000-0000-{world.records.requests:012d}"
+    id = f"00000000-0000-0000-0000-{world.records.requests:012d}"
+    reply.headers |= {"x-ms-request-id": id, "x-ms-correlation-request-id": id}
     _log(world, request, reply, delivery, actions)
     if request.method == "HEAD":
         reply.body = None
