@@ -142,7 +142,7 @@ def skip_the_migration(real, run, task, action):
 
 @_around(executions, "_review", "image-before-migration", "bad-release")
 def believe_any_execution_that_succeeded(real, inputs, job, what, azure, *rest):
-    states = map(executions._status, executions.executions_of(azure, job))
+    states = map(executions.status_of, executions.executions_of(azure, job))
     return Progress.DONE if "Succeeded" in states else real(inputs, job, what, azure, *rest)
 
 
