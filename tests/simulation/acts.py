@@ -67,7 +67,7 @@ def revert(h, store, tenant):
 
 def bad_image(h, store, tenant):
     fault = h.rng.choice(("image-pull-fails", "image-never-ready"))
-    h.trial.cloud.faults.enable(fault, match=":bad")
+    h.spoil(":bad", fault)
     h.harm()
     return f"{fault}, " + patch(h, store, tenant, spec={"app": {"image": h.trial.image("bad")}})
 
@@ -76,7 +76,7 @@ def commit(h, store, tenant, tag=None):
     """One image for every Tenant, applied in any order."""
     tag = tag or h.rng.choice(("4", "5", "bad"))
     if tag == "bad":
-        h.trial.cloud.faults.enable(h.rng.choice(("image-pull-fails", "image-never-ready")), match=":bad")
+        h.spoil(":bad", h.rng.choice(("image-pull-fails", "image-never-ready")))
         h.harm()
     for each in h.rng.sample(list(store.tenants.values()), len(store.tenants)):
         patch(h, store, each, spec={"app": {"image": h.trial.image(tag)}})

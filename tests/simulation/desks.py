@@ -60,7 +60,7 @@ def _image(h):
 
 
 def _broken_image(h):
-    h.trial.cloud.faults.enable(h.rng.choice(("job-fails", "job-fails", "job-hangs")), match=f":{BROKEN}")
+    h.spoil(f":{BROKEN}", h.rng.choice(("job-fails", "job-fails", "job-hangs")))
     h.harm()
     return {"app": {"image": h.trial.image(BROKEN)}}
 

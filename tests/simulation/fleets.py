@@ -55,7 +55,7 @@ def release(h, store, tenant):
 
 def release_bad_image(h, store, tenant):
     faults = ["image-pull-fails", "image-never-ready", *["job-fails"] * ("migration" in h.releases[-1])]
-    h.trial.cloud.faults.enable(h.rng.choice(faults), match=":bad")
+    h.spoil(":bad", h.rng.choice(faults))
     h.harm()
     return _put(h, store, h.releases[-1] | {"image": h.trial.image("bad")})
 

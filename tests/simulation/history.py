@@ -146,6 +146,12 @@ class History:
         """A resync looks at the group, the history and each part by turns."""
         self.resyncs = repairs.ROUNDS
 
+    def spoil(self, image, fault):
+        """Enabling a fault again would end its first spell, and let a bad image come up after all."""
+        faults = self.trial.cloud.faults
+        if not any((each.name, each.options.get("match")) == (fault, image) for each in faults.active()):
+            faults.enable(fault, match=image)
+
     def is_calm(self):
         """Whether nothing hinders the operator, and nobody is still at work."""
         for fault in self.trial.cloud.faults.active():

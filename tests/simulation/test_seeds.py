@@ -38,6 +38,11 @@ def test_the_command_runs_seeds_on_several_processes_and_says_what_they_reached(
     assert "Runs that reached each phase: " in done.stdout
 
 
+def test_an_image_that_is_released_twice_stays_bad():
+    result = history.play(1_000_011)
+    assert not result.kind, str(result)
+
+
 @pytest.mark.parametrize("seed", [3725, 5605, 7470])
 def test_a_seed_that_once_found_a_tenant_falsely_ready_is_clean(seed):
     result = history.play(seed)
