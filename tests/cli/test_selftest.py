@@ -77,6 +77,7 @@ def test_a_run_whose_terminal_has_gone_still_cleans_up(sandbox, tenantctl, monke
     ("arguments", "cause"),
     [
         (["--class", "absent"], "there is no TenantClass absent. Choose one with --class: "),
+        (["--class", "absent"], " default,"),
         (["--placement", "absent"], "the class has no placement absent. It has: weu-1."),
         (["--image", "a.example/b:1"], "give --image twice"),
         (["--image", "a.example/b:1", "--image", "https://a"], "--image https://a: spec.app.image"),

@@ -199,8 +199,10 @@ def test_adopt_needs_no_message_and_says_what_a_tenant_would_deploy(plane, tenan
     )
     wait_for(plane, "left", name, "ClaimedElsewhere")
     said = tenantctl("adopt", name, "-n", "left", "--dry-run").out
-    assert said.startswith(f"left/{name} adopts environment {environment}, and then deploys app. ")
-    assert "REPLACES the image registry.example.com/shop:1.0 " in said
+    assert said == (
+        f"left/{name} adopts environment {environment}, and then deploys app. It REPLACES the image "
+        "registry.example.com/shop:1.0 with the spec's, and runs that one's migration (dry run)\n"
+    )
     assert tenantctl("adopt", name, "-n", "left").code == 0
     assert environment_of(plane, name) == environment
 
