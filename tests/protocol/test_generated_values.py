@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from protocol.desk import DESK, SEED, Desk, desk_story, give_secrets, variables_of
-from protocol.interference import around
+from protocol.interference import around, before_send
 from protocol.manifests import from_secret
 from protocol.story import APP, HOUR, MINUTE, RESYNC, SERVER
 from tenant_operator.api.tenant import TenantSpec
@@ -251,6 +251,32 @@ async def test_a_new_password_reaches_the_processes_though_the_status_was_lost_i
     desk.set_status(None)
     await desk.deploying("pull")
     desk.edit(database={"passwordRevision": 2}, app={"image": w.image("2")})
+    await desk.stalls("MigrationFailed")
+    assert former != password(w, desk) == variables_of(desk.worker)["PGPASSWORD"]
+    assert desk.answers and desk.images == ["1"] * 3
+
+
+@pytest.mark.parametrize("status", ["kept", "lost"])
+@pytest.mark.parametrize(
+    "step", [*(pytest.param(each, marks=pytest.mark.long) for each in ("server", "job", "app")), "processes"]
+)
+@desk_story
+async def test_a_new_password_reaches_the_processes_though_a_crash_keeps_a_step_unsent(w, step, status):
+    desk = await Desk.onboard(w)
+    former = password(w, desk)
+    w.faults.enable("job-fails", match="app:2")
+    if status == "lost":
+        desk.edit(app={"cpu": "1"})
+        await desk.deploying("job")
+        desk.set_status(None)
+        await desk.deploying("pull")
+    desk.edit(database={"passwordRevision": 2}, app={"image": w.image("2")})
+    if step != "server":
+        await desk.deploying("server")
+    freeze = before_send("PUT", f"-{step}")
+    w.restart(rewire=freeze.rewire)
+    await w.until(lambda: freeze.frozen)
+    w.restart()
     await desk.stalls("MigrationFailed")
     assert former != password(w, desk) == variables_of(desk.worker)["PGPASSWORD"]
     assert desk.answers and desk.images == ["1"] * 3

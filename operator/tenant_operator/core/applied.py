@@ -112,6 +112,10 @@ class Versions:
         wanted = hashes.spec_part(step_hash)
         return next((each for each in self._every() if each.goal.steps.get(step.name) == wanted), None)
 
+    def last_finished(self, stage: Stage, step: Step) -> Version | None:
+        had = self._run.journal.stage(stage.name).last_made(step.name)
+        return self.that_made(step, had) if had else None
+
     def with_present_secrets(self, version: Version) -> Version | Hold:
         if isinstance(values := self._run.reads.variables(version.spec), Hold):
             return values
@@ -148,10 +152,7 @@ class Versions:
 
     def _of_finished_steps(self) -> Iterator[Version | None]:
         """Where no spec is known to have been Ready, only these say what each process runs."""
-        journal = self._run.journal
-        for stage, step in journal.blueprint.steps.values():
-            if had := journal.stage(stage.name).record.steps.get(step.name):
-                yield self.that_made(step, had)
+        return (self.last_finished(*each) for each in self._run.journal.blueprint.steps.values())
 
     def _every(self) -> Iterator[Version]:
         yield self.present

@@ -30,6 +30,11 @@ class StageEntry:
         """The hash of the version that it is at work on, or else has finished."""
         return self.record.target or self.record.hash
 
+    def last_made(self, step: str) -> str | None:
+        """The hash that it last finished with. While it runs again, that is known only if it was settled."""
+        was = (self.record.settled or {}).get(step)
+        return self.record.steps.get(step) or (was.hash if was else None)
+
     def _set(self, **fields: object) -> None:
         self._page.set(stages={**self._page.status.stages, self.name: changed(self.record, **fields)})
 
