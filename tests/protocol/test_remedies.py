@@ -119,6 +119,21 @@ async def test_an_offer_says_what_an_older_manifest_takes_away(w):
     assert heir.status["running"]["image"] == older and not serves(heir)
 
 
+@pytest.mark.parametrize("state", ["Active", "Suspended"])
+@brisk_story
+async def test_an_offer_for_a_suspended_environment_says_what_its_start_takes_away(w, state):
+    acme = await bound(w.apply(domains=[NAME]))
+    acme.edit(state="Suspended")
+    await acme.reaches("Suspended")
+    acme.delete()
+    await acme.gone()
+    heir = w.apply(state=state, app={"image": w.image("2")})
+    await heir.needs_intervention("ClaimedElsewhere")
+    tenant = parse(heir.body)
+    image, domain = outlook.of_adoption(tenant.status.hold.adoption, tenant.spec.state)
+    assert f"on this spec, it REPLACES the image {w.image()} " in image and f"TAKES DOWN {NAME}," in domain
+
+
 @brisk_story
 async def test_an_offer_says_what_must_be_set_first_and_no_more_once_it_is(w):
     await retained(w, database={"geoRedundantBackup": True})

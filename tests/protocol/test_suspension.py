@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 
@@ -138,7 +139,7 @@ async def test_an_old_manifest_does_not_bring_a_suspended_tenant_back(w):
     await acme.become("Suspended")
     acme = acme.heir(state="Active")
     await acme.needs_intervention("ClaimedElsewhere")
-    assert acme.status["hold"]["adoption"] == {"keeps": "Suspended"}
+    assert acme.status["hold"]["adoption"] == {"keeps": "Suspended", "inputs": ANY}
     acme.follow_advice("adopt")
     await acme.stalls("StateUnconfirmed", "claim says Suspended")
     w.portal("POST", f"{acme.resource(SERVER)}/start")

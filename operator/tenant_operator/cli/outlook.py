@@ -111,14 +111,16 @@ def of_deletion(tenant: Tenant, klass: TenantClassSpec | None, *, deletes: bool)
     return lines
 
 
-def of_adoption(effect: Adoption) -> Iterator[str]:
+def of_adoption(effect: Adoption, state: State | None = None) -> Iterator[str]:
     """What a manifest that is older than the environment would do to it."""
+    later = effect.keeps or state not in (None, State.ACTIVE)
+    it = "Once it runs on this spec, it" if later else "It"
     if effect.needs:
-        yield f"That waits until you set {' and '.join(effect.needs)}"
-    if effect.replaces_image:
-        yield f"It REPLACES the image {effect.replaces_image} with the spec's, and runs that one's migration"
+        yield f"{'Any update' if later else 'That'} waits until you set {' and '.join(effect.needs)}"
+    if image := effect.replaces_image:
+        yield f"{it} REPLACES the image {image} with the spec's, and runs that one's migration"
     if effect.removes_domains:
-        yield f"It TAKES DOWN {', '.join(effect.removes_domains)}, which spec.domains does not name"
+        yield f"{it} TAKES DOWN {', '.join(effect.removes_domains)}, which spec.domains does not name"
 
 
 def of_restore(tenant: Tenant, restore: TenantRestoreSpec) -> list[str]:

@@ -157,9 +157,10 @@ def adopt(
                 going = ", ".join(effect.deletes)
                 return f"{adopts}, which is sealed, and DELETES what is left of it, data included: {going}"
             if effect.keeps:
-                return f"{adopts}, which stays {effect.keeps} until the spec says so too, or is confirmed"
-            said = f"{adopts}, and {_then_deploys(tenant, effect)}" if dry_run else adopts
-            return ". ".join([said, *outlook.of_adoption(effect)])
+                adopts += f", which stays {effect.keeps} until the spec says so too, or is confirmed"
+            elif dry_run:
+                adopts += f", and {_then_deploys(tenant, effect)}"
+            return ". ".join([adopts, *outlook.of_adoption(effect, tenant.spec.state)])
         asking, environment = true_condition(tenant, "NeedsIntervention"), tenant.status.environment
         if asking and asking.reason in (Doubt.CLAIMED_ELSEWHERE, Doubt.NEWER_FORMAT):
             refusal = f"it cannot adopt this claim. {asking.message}"

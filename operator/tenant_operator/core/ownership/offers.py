@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from tenant_operator.api.status.environment import Adoption
 from tenant_operator.core import proofs
+from tenant_operator.core.journal.page import changed
 from tenant_operator.core.observed import Unreadable
 from tenant_operator.core.reads import Reads
 from tenant_operator.model import actions, deployments, extensions, hashes
@@ -24,9 +25,11 @@ def of_claim(reads: Reads, zone_id: str, claim: Claim, token: str) -> Adoption |
             [*blueprint.data(claim.made), *(extensions.group_of(site, e) for e in claim.extensions)]
         )
         return Adoption(deletes=tuple(each.label for each in (*data, site.group)))
-    if Order.on(claim.life) != Order.of(reads.spec):
-        return Adoption(keeps=str(Order.on(claim.life)))
-    return Adoption(deploys=()) if claim.life.state else _forecast(reads, site, token, claimed=True)
+    order = Order.on(claim.life)
+    effect = _forecast(reads, site, f"{token} {order}", claimed=True)
+    if order != Order.of(reads.spec):
+        return changed(effect or Adoption(), keeps=str(order), deploys=None)
+    return changed(effect or Adoption(), deploys=()) if claim.life.state else effect
 
 
 def of_unclaimed(reads: Reads, site: Site, token: str) -> Adoption | None:
