@@ -27,11 +27,14 @@ def change_hostnames(run: Run, key: str, changes: Mapping[str, Binding]) -> Verd
     domains, last = proofs.domains_of(journal.blueprint), effects.memory.hostnames_sent_at
     if (last and reads.now < last + reads.timing.settle_time) or not domains.is_steady(reads):
         return None
-    before = len(effects.writes)
     stop = send(run, key, "PATCH", domains.app, domains.patch(reads, changes))
-    if len(effects.writes) > before:
+    if is_sent(run, key):
         effects.memory.hostnames_sent_at = reads.at
     return stop
+
+
+def is_sent(run: Run, key: str) -> bool:
+    return any(isinstance(each, ArmWrite) and each.errand == key for each in run.effects.writes)
 
 
 def send(run: Run, key: str, method: str, resource: Resource, body: Json | None = None) -> Verdict:

@@ -29,9 +29,8 @@ def retire(run: Run, former: Sequence[Resource]) -> Verdict:
     if hostnames:
         stop = errands.change_hostnames(run, ERRAND, dict.fromkeys(hostnames, Binding.ABSENT))
     elif due := [each for each, body in left.items() if state_of(body) != "Deleting"]:
-        before = len(effects.writes)
         stop = errands.send(run, ERRAND, "DELETE", due[0])
-        if len(effects.writes) > before:
+        if errands.is_sent(run, ERRAND):
             name = at(left[due[0]], "properties", "subjectName")
             effects.tell("Normal", "DomainRemoved", f"{name} is not in spec.domains, and is off the app.")
     # What was only just asked for may not show yet, and once it is forgotten nothing would remove it.
