@@ -21,15 +21,17 @@ _DNS_TAG_KEY = re.compile("[A-Za-z][-_.A-Za-z0-9]*")
 
 @dataclass(frozen=True)
 class Inputs:
+    """Equal inputs give the same stages, so a stage must look at nothing else."""
+
     site: Site
     names: Names
     name: str
     """The Tenant's."""
-    spec: TenantSpec
-    klass: TenantClassSpec | None
-    own_tags: Mapping[str, str]
+    spec: TenantSpec = field(hash=False)
+    klass: TenantClassSpec | None = field(hash=False)
+    own_tags: Mapping[str, str] = field(hash=False)
     """Those of the present spec, though `spec` may be an earlier one. A tag edit is never held."""
-    at_hand: Mapping[str, Deployable] = field(default_factory=dict)
+    at_hand: Mapping[str, Deployable] = field(default_factory=dict, hash=False)
     """The class's templates, by an extension's revision."""
 
     @cached_property

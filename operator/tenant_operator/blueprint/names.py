@@ -6,6 +6,7 @@ subdomain and the claim alone, so cleanup needs no record of what was created.
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -59,11 +60,16 @@ def _slug(subdomain: str, length: int) -> str:
     return re.sub("-+", "-", subdomain)[:length].rstrip("-")
 
 
+@dataclass(frozen=True)
 class Names:
     """For a shared tenant, the network, its subnets and zones, and the managed environment are the cell's."""
 
-    def __init__(self, site: Site, cloud: str) -> None:
-        self.site, self._suffixes, self._stem = site, CLOUDS[cloud], site.stem or site.subdomain
+    site: Site
+    cloud: str
+
+    @property
+    def _stem(self) -> str:
+        return self.site.stem or self.site.subdomain
 
     @cached_property
     def platform_group(self) -> Resource:
@@ -87,14 +93,14 @@ class Names:
     def database_zone(self) -> Resource:
         if self.site.cell:
             return Resource(self.site.cell.database_zone_id, PRIVATE_DNS_API)
-        name = f"{self.site.id}.private.{self._suffixes.postgres}"
+        name = f"{self.site.id}.private.{CLOUDS[self.cloud].postgres}"
         return self.site.in_group("Microsoft.Network/privateDnsZones", name, PRIVATE_DNS_API)
 
     @cached_property
     def blob_zone(self) -> Resource:
         if self.site.cell:
             return Resource(self.site.cell.blob_zone_id, PRIVATE_DNS_API)
-        name = f"privatelink.{self._suffixes.blob}"
+        name = f"privatelink.{CLOUDS[self.cloud].blob}"
         return self.site.in_group("Microsoft.Network/privateDnsZones", name, PRIVATE_DNS_API)
 
     @cached_property
@@ -130,7 +136,7 @@ class Names:
 
     @cached_property
     def database_host(self) -> str:
-        return f"{self.site.server_name}.{self._suffixes.postgres}"
+        return f"{self.site.server_name}.{CLOUDS[self.cloud].postgres}"
 
     @cached_property
     def account(self) -> Resource:
@@ -139,7 +145,7 @@ class Names:
 
     @cached_property
     def blob_endpoint(self) -> str:
-        return f"https://{self.account.name}.{self._suffixes.blob}/"
+        return f"https://{self.account.name}.{CLOUDS[self.cloud].blob}/"
 
     @cached_property
     def endpoint(self) -> Resource:

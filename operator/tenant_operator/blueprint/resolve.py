@@ -4,7 +4,7 @@ import json
 import pkgutil
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from graphlib import CycleError
 from importlib import import_module
 
@@ -24,6 +24,7 @@ from tenant_operator.model.stage import Stage
 
 # A real id has no vowels, so this is never one.
 STAND_IN = "example0"
+_MOST_REMEMBERED = 64
 _OF_A_CELL = [name for name, field in PinnedCell.model_fields.items() if field.is_required()]
 
 
@@ -49,11 +50,26 @@ def stage_makers() -> list[Callable[[Inputs], Stage]]:
     return makers
 
 
+Builder = Callable[[Inputs], Blueprint]
+
+
+def build(inputs: Inputs) -> Blueprint:
+    return Blueprint(inputs.site, [*(make(inputs) for make in stage_makers()), *extension.stages(inputs)])
+
+
+def remembering_builder() -> Builder:
+    """A Tenant at work needs the same blueprints at every poll. There is no room for a whole fleet's."""
+    return lru_cache(_MOST_REMEMBERED)(build)
+
+
 class TenantResolver:
     """The `Resolver` of one version of a Tenant's spec and of its class."""
 
-    def __init__(self, tenant: Tenant, klass: TenantClassSpec | None, cloud: str) -> None:
+    def __init__(
+        self, tenant: Tenant, klass: TenantClassSpec | None, cloud: str, builder: Builder = build
+    ) -> None:
         self._tenant, self._spec, self.klass, self._cloud = tenant, tenant.spec, klass, cloud
+        self._build = builder
         self._blueprints: dict[Site | None, Blueprint] = {}
 
     def blueprint(self, site: Site | None) -> Blueprint:
@@ -72,8 +88,7 @@ class TenantResolver:
     def blueprint_of(self, site: Site, spec: TenantSpec) -> Blueprint:
         names, name = Names(site, self._cloud), self._tenant.metadata.name
         at_hand = self._tenant.extended.at_hand if self._tenant.extended else {}
-        inputs = Inputs(site, names, name, spec, self.klass, self._spec.tags, at_hand)
-        return Blueprint(site, [*(make(inputs) for make in stage_makers()), *extension.stages(inputs)])
+        return self._build(Inputs(site, names, name, spec, self.klass, self._spec.tags, at_hand))
 
     def complete(self, site: Site) -> Site:
         stem = stem_for(site.subdomain, site.id)

@@ -118,10 +118,10 @@ def _stands_for(value: Value) -> str:
 
 def is_behind(step: Step, record: StageRecord, klass: TenantClassSpec) -> bool:
     had = record.steps.get(step.name)
-    if not (had and step.takes):
+    if not (had and step.takes) or had == spec_part(had) + class_part(step, klass):
         return False
     former = step if step.hashed_tags is None else replace(step, takes=(*step.takes, "tags"))
-    return had not in (spec_part(had) + class_part(each, klass) for each in (step, former))
+    return had != spec_part(had) + class_part(former, klass)
 
 
 def stage_hash(stage: Stage, steps: Hashes) -> str:

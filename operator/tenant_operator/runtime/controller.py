@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from tenant_operator.api.base import FINALIZER, Json
 from tenant_operator.api.status.rollout import WaitingReason
 from tenant_operator.api.tenant import Tenant
+from tenant_operator.blueprint.resolve import remembering_builder
 from tenant_operator.cluster.port import Stale
 from tenant_operator.core.peers import Peer
 from tenant_operator.core.reads import Config
@@ -42,6 +43,7 @@ class Controller:
         self._classes = Classes(ports, config, queue, self._fleet, self._observer)
         self._apps = Apps(ports, queue, self._fleet)
         self._restores = Restores(ports)
+        self._builder = remembering_builder()
         self._at_rest: dict[Key, bool] | None = {}
         """Until the start: the Tenants that need no pass at once, and whether each has Secrets to watch."""
 
@@ -194,6 +196,7 @@ class Controller:
             self._apps.releases(entry.app),
             self._restores,
             catalogue,
+            self._builder,
         )
         try:
             look = await one.run()

@@ -11,7 +11,7 @@ from tenant_operator.api.status import TenantStatus
 from tenant_operator.api.tenant import Tenant
 from tenant_operator.api.tenant_app import TenantAppSpec
 from tenant_operator.api.tenant_class import TenantClassSpec
-from tenant_operator.blueprint.resolve import TenantResolver
+from tenant_operator.blueprint.resolve import Builder, TenantResolver, build
 from tenant_operator.cluster.port import Forbidden, Ref, Stale
 from tenant_operator.core.decide import Decision, decide
 from tenant_operator.core.observed import Observed, Query, Source, Unobserved
@@ -52,11 +52,12 @@ class Pass:
         releases: Releases | None,
         restores: Restores,
         catalogue: Catalogue | None = None,
+        builder: Builder = build,
     ) -> None:
         self._ports, self._config, self._observer, self._fleet = ports, config, observer, fleet
-        self._entry, self._klass, self._restores = entry, klass, restores
+        self._entry, self._klass, self._restores, self._builder = entry, klass, restores, builder
         self._stored = extend(resolve(Tenant.model_validate_json(entry.text), releases), catalogue)
-        self._resolver = TenantResolver(self._stored, klass(), config.cloud)
+        self._resolver = TenantResolver(self._stored, klass(), config.cloud, builder)
         now = ports.clock()
         # Every round shares these reads and their start, and so one `sendBy`.
         self._observed = Observed(now, now, at_hand=self._at_hand)
@@ -167,7 +168,7 @@ class Pass:
     def _context(self, entropy: int) -> Context:
         """The spec cannot change within a pass, since every write is conditional on it. The class can."""
         if (klass := self._klass()) is not self._resolver.klass:
-            self._resolver = TenantResolver(self._stored, klass, self._config.cloud)
+            self._resolver = TenantResolver(self._stored, klass, self._config.cloud, self._builder)
         restores = self._restores.of(self._ref[:2])
         return Context(self._config, klass, self._resolver, self._fleet, entropy, restores)
 

@@ -17,11 +17,11 @@ from tenant_operator.model.stage import Stage, Step
 def note_finished_steps(run: Run, versions: Versions) -> None:
     journal = run.journal
     for stage, step in journal.blueprint.steps.values():
+        if not (step.settings or step.contents):
+            continue
         entry = journal.stage(stage.name)
         had, was = entry.record.steps.get(step.name), _settled(journal, stage, step)
-        if not (had and (step.settings or step.contents)):
-            continue
-        if was and was.hash == had and not versions.present.goal.is_done(entry.record, step):
+        if not had or (was and was.hash == had and not versions.present.goal.is_done(entry.record, step)):
             continue
         if version := versions.that_made(step, had):
             _, then = version.blueprint.steps[step.name]

@@ -59,12 +59,11 @@ def walk(run: Run, *, admitted: bool) -> Verdict:
     for name, stage in blueprint.known.items():
         forget_failure_if_replaced(stage)
         was = journal.stage(name).record
+        if stage.purpose or was.operation or was.failed or journal.is_current(name, goal):
+            continue
         # Two stages may deploy one resource, so this also gives them one operation slot.
         later = (journal.stage(each.name).record.operation for each in blueprint.after(stage))
-        busy = was.operation or any(
-            each and (served or blueprint.waits_for(each.step, stage)) for each in later
-        )
-        if stage.purpose or busy or was.failed or journal.is_current(name, goal):
+        if any(each and (served or blueprint.waits_for(each.step, stage)) for each in later):
             continue
         early = _early_steps(run, goal, stage) if admitted and not served else None
         if rotated and name == runs_app:
