@@ -12,7 +12,7 @@ from pathlib import Path
 # Run as a directory, only this file's own folder is on the path. The imports below need its parent.
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
-from simulation import history, sweep
+from simulation import seeds, sweep
 
 
 def main():
@@ -30,7 +30,7 @@ def main():
             run = int(given.replay) if given.replay.isdecimal() else sweep.Case.parse(given.replay)
         except ValueError as problem:
             parser.error(str(problem))
-        result = (history if isinstance(run, int) else sweep).play(run, tell=True)
+        result = (seeds if isinstance(run, int) else sweep).play(run, tell=True)
         print(result)
         return bool(result.kind)
     if given.seeds < 0 or min(given.jobs, given.every) < 1 or not (given.seeds or given.sweep or given.pairs):
@@ -56,7 +56,7 @@ def main():
 
 def _play(run):
     began = time.process_time()
-    result = (history if isinstance(run, int) else sweep).play(run)
+    result = (seeds if isinstance(run, int) else sweep).play(run)
     return str(run), result.kind, result.detail, set(result.reached), time.process_time() - began
 
 

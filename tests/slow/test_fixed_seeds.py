@@ -1,6 +1,6 @@
 from collections import Counter
 
-from simulation import acts, fleets, history, lives, templates
+from simulation import acts, fleets, lives, seeds, templates
 from simulation.saboteur import Blow
 
 PHASES = (
@@ -12,8 +12,8 @@ PHASES = (
 
 def test_the_fixed_seeds_break_no_invariant_and_reach_every_phase_act_and_blow():
     reached = Counter()
-    for seed in history.FIXED_SEEDS:
-        result = history.play(seed)
+    for seed in seeds.FIXED_SEEDS:
+        result = seeds.play(seed)
         assert not result.kind, f"{result}\nReplay it with: python tests/simulation --replay {seed}"
         reached += result.reached
     wanted = {f"phase {phase}" for phase in PHASES} | {f"blow {blow}" for blow in Blow}

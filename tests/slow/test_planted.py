@@ -1,6 +1,6 @@
 import pytest
 
-from simulation import history, sweep
+from simulation import seeds, sweep
 from simulation.planted import BUGS
 
 
@@ -13,7 +13,7 @@ def test_a_planted_bug_is_caught_by_a_run_that_is_clean_without_it(name):
         play, runs = sweep.play, struck or [sweep.Case(story)]
     else:
         # A change to the operator shifts what a seed meets. The witness only shortens the search.
-        play, runs = history.play, [bug.witness, *history.FIXED_SEEDS]
+        play, runs = seeds.play, [bug.witness, *seeds.FIXED_SEEDS]
     with pytest.MonkeyPatch.context() as monkeypatch:
         bug.plant(monkeypatch)
         caught = next((run for run in runs if play(run).kind in bug.kinds), None)
