@@ -168,6 +168,31 @@ async def test_a_revert_that_comes_with_the_restore_goes_first(w):
     assert [tag for tag, _ in acme.migrations] == ["1", "2", "1"] and acme.images == ["1"] * 3
 
 
+@pytest.mark.parametrize("status", ["kept", "lost"])
+@life_story
+async def test_the_new_server_gets_what_an_update_gave_the_former_after_the_copy(w, status):
+    acme = await Living.onboard(w, database={"extensions": ["citext"]})
+    restore = acme.restore(time=await acme.with_history())
+    await acme.deploying("copy")
+    database = {"sku": "Standard_D2ds_v5", "storageGiB": 64, "backupRetentionDays": 9, "version": 18}
+    acme.edit(database=database | {"extensions": []}, app={"image": w.image("2")})
+    if status == "lost":
+        await acme.deploying("app")
+        acme.set_status(None)
+    await restore.ends("Restored")
+    await acme.ready()
+    server = w.cloud.peek(acme.resource(SERVER, acme.server))
+    has = server["properties"]
+    assert database == {
+        "sku": server["sku"]["name"],
+        "storageGiB": has["storage"]["storageSizeGB"],
+        "backupRetentionDays": has["backup"]["backupRetentionDays"],
+        "version": int(has["version"]),
+    }
+    assert not any(each["value"] for each in children(acme, "configurations").values())
+    assert acme.rows == ["before"]
+
+
 @life_story
 async def test_a_restore_brings_back_a_database_that_was_dropped(w):
     acme = await Living.onboard(w)

@@ -15,7 +15,7 @@ from tenant_operator.model.resource import Azure, NotYet, Resource, at, is_stopp
 from tenant_operator.model.template import declare, parameter
 
 _TIERS = {"B": "Burstable", "D": "GeneralPurpose"}
-READ_ONLY = (
+_READ_ONLY = (
     *("state", "fullyQualifiedDomainName", "minorVersion"),
     *("earliestRestoreDate", "privateEndpointConnections"),
     *("replicaCapacity", "replica", "replicationRole", "createMode", "sourceServerResourceId"),
@@ -108,17 +108,33 @@ def render(inputs: Inputs, azure: Azure, attempt: Attempt) -> Rendering | None:
         },
     }
     ours: Json = {
-        "version": values["version"],
-        "storage": {"storageSizeGB": values["storageGiB"]},
         "authConfig": {"activeDirectoryAuth": "Enabled"},
-        "backup": {"backupRetentionDays": values["backupRetentionDays"]},
-        "highAvailability": {"mode": values["highAvailability"]},
         "network": {"publicNetworkAccess": "Disabled"},
     }
     if password:
         ours["authConfig"]["passwordAuth"] = "Enabled"
         ours |= {"administratorLogin": DATABASE_LOGIN, "administratorLoginPassword": parameter("password")}
-    changing = {name for name, has in present.items() if values[name] != has}
+    sku, properties = sized(live, values)
+    declared = declare(
+        names.server,
+        location=site.location,
+        tags=keep.tags_over(live, inputs.tags),
+        sku=sku,
+        **keep.identity_of(live),
+        properties=keep.laid_over(at_first, properties, ours),
+    )
+    return Rendering([declared], {"password": password} if password else {})
+
+
+def sized(live: Json | None, values: Json) -> tuple[Json, Json]:
+    """Its sku and its properties, as they may be sent back, with these values."""
+    ours = {
+        "version": values["version"],
+        "storage": {"storageSizeGB": values["storageGiB"]},
+        "backup": {"backupRetentionDays": values["backupRetentionDays"]},
+        "highAvailability": {"mode": values["highAvailability"]},
+    }
+    changing = {name for name, has in _present(live).items() if values[name] != has}
     # These go with the value that they were chosen for.
     stale = ["standbyAvailabilityZone"] * ("highAvailability" in changing)
     if "storageGiB" in changing and at(live, "properties", "storage", "type") != "PremiumV2_LRS":
@@ -126,15 +142,18 @@ def render(inputs: Inputs, azure: Azure, attempt: Attempt) -> Rendering | None:
     if "version" in changing:
         ours["createMode"] = "Update"
     tier = _TIERS.get(values["sku"].partition("_")[2][:1], "MemoryOptimized")
-    declared = declare(
-        names.server,
-        location=site.location,
-        tags=keep.tags_over(live, inputs.tags),
-        sku={"name": values["sku"], "tier": tier},
-        **keep.identity_of(live),
-        properties=keep.laid_over(at_first, keep.without(at(live, "properties"), *READ_ONLY, *stale), ours),
-    )
-    return Rendering([declared], {"password": password} if password else {})
+    kept = keep.without(at(live, "properties"), *_READ_ONLY, *stale)
+    return {"name": values["sku"], "tier": tier}, keep.laid_over(kept, ours)
+
+
+def values_after(source: Json, copy: Json) -> Json:
+    """The source's, as far as Azure can give them to its copy."""
+    values = {"highAvailability": "Disabled"} | _present(source)
+    for name, has in _present(copy).items():
+        field = _FIELDS[name]
+        if name not in values or (field.only_grows and not field.is_at_least(values[name], has)):
+            values[name] = has
+    return values
 
 
 def live_size(inputs: Inputs, azure: Azure) -> LiveDatabase | None:

@@ -72,41 +72,36 @@ def _render_copy(inputs: Inputs, copy: Resource, azure: Azure, attempt: Attempt)
 
 
 def _wanted_settings(body: Json) -> Json:
-    had = body["properties"]
-    settings = {
-        "authConfig": had.get("authConfig"),
-        "maintenanceWindow": had.get("maintenanceWindow"),
-        "highAvailability": {"mode": at(had, "highAvailability", "mode") or "Disabled"},
-    }
-    wanted: Json = keep.without(settings)
+    wanted: Json = keep.without(
+        {key: at(body, "properties", key) for key in ("authConfig", "maintenanceWindow")}
+    )
     return wanted
 
 
 def _render_settings(inputs: Inputs, copy: Resource, azure: Azure, attempt: Attempt) -> Rendering | None:
-    live, wanted = (
-        required(azure, server.ready(azure, copy)),
-        _wanted_settings(required(azure, inputs.names.server)),
-    )
+    live, source = required(azure, server.ready(azure, copy)), required(azure, inputs.names.server)
+    wanted, values = _wanted_settings(source), server.values_after(source, live)
     # The backup has the password of its own time.
     password = generated.with_derived(inputs.spec, inputs.site.id, attempt.secrets).get(generated.PASSWORD)
-    if not password and wanted == _wanted_settings(live):
+    if not password and (wanted, values) == (_wanted_settings(live), server.values_after(live, live)):
         return None
     login = {"administratorLoginPassword": parameter("password")} if password else None
+    sku, properties = server.sized(live, values)
     declared = declare(
         copy,
         location=inputs.site.location,
         tags=keep.tags_over(live, inputs.tags),
-        sku=live["sku"],
+        sku=sku,
         **keep.identity_of(live),
-        properties=keep.laid_over(keep.without(live["properties"], *server.READ_ONLY), wanted, login),
+        properties=keep.laid_over(properties, wanted, login),
     )
     return Rendering([declared], {"password": password} if password else {})
 
 
-def _overrides(azure: Azure, parent: Resource) -> dict[str, str]:
+def _overrides(azure: Azure, parent: Resource) -> dict[str, Json]:
     listed = azure.listing(f"{parent.id}/configurations", parent.api_version) or []
     return {
-        each["name"]: each["properties"]["value"]
+        each["name"]: each["properties"]
         for each in listed
         if each["properties"].get("source") == "user-override" and not each["properties"].get("isReadOnly")
     }
@@ -131,9 +126,18 @@ def _render_children(inputs: Inputs, copy: Resource, azure: Azure, attempt: Atte
         if object_id not in had
     ]
     has = _overrides(azure, copy)
+    wanted = {name: each["value"] for name, each in _overrides(azure, source).items() if each["value"]}
     children += [
         (copy.child("configurations", name), {"value": value, "source": "user-override"})
-        for name, value in _overrides(azure, source).items()
-        if value and has.get(name) != value
+        for name, value in wanted.items()
+        if at(has, name, "value") != value
+    ]
+    children += [
+        (
+            copy.child("configurations", name),
+            {"value": each.get("defaultValue") or "", "source": "system-default"},
+        )
+        for name, each in has.items()
+        if each["value"] and name not in wanted
     ]
     return server.one_by_one(children) if children else None

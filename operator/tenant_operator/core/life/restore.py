@@ -27,6 +27,8 @@ def go_on(run: Run, restoring: Restoring) -> Verdict:
         if stop := switches.wait_for_deployments(run, Delay.RESTORING):
             return stop
         entry.move_to(Progress.COPYING)
+        # An update may have changed the present server since these steps were done.
+        journal.stage(stage.name).drop_steps([step.name for step in stage.steps[1:]])
     if entry.step is Progress.COPYING:
         if stop := _copy(run, stage):
             return stop
