@@ -8,6 +8,7 @@ from tenant_operator.api.status import AzureError
 from tenant_operator.api.status.life import Event
 from tenant_operator.api.tenant_class import ApprovalMode, TenantClassSpec
 from tenant_operator.core import deadlines, notices
+from tenant_operator.core.applied import Versions
 from tenant_operator.core.build import guard, running
 from tenant_operator.core.build.task import Task
 from tenant_operator.core.observed import Source
@@ -56,6 +57,8 @@ def mark_served(run: Run, task: Task) -> Verdict:
             return hold
     _need_answer(reads, blueprint.find(actions.Probe).action, task.goal)
     if task.start_try(run):
+        # An edit may come before the next run, and from then on this is the spec that it has served with.
+        Versions(run).keep(task.version)
         nothing_left = not _needs_decision(run, klass) and notices.receiver_of(reads, Event.ACTIVATED) is None
         claims.swap(run, replace(claim, served=True, activated=nothing_left), task.stage.name)
     return None
