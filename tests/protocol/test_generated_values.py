@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from protocol.desk import DESK, SEED, Desk, desk_story, give_secrets, variables_of
-from protocol.interference import around, before_send
+from protocol.interference import Freeze, around, before_send
 from protocol.manifests import from_secret
 from protocol.story import APP, HOUR, MINUTE, RESYNC, SERVER
 from tenant_operator.api.tenant import TenantSpec
@@ -280,3 +280,32 @@ async def test_a_new_password_reaches_the_processes_though_a_crash_keeps_a_step_
     await desk.stalls("MigrationFailed")
     assert former != password(w, desk) == variables_of(desk.worker)["PGPASSWORD"]
     assert desk.answers and desk.images == ["1"] * 3
+
+
+@desk_story(klass={"activation": {"approval": "Manual"}})
+async def test_a_new_password_reaches_the_processes_though_it_comes_just_as_the_tenant_has_served(w):
+    w.faults.enable("job-fails", match="app:2")
+    freeze = Freeze("arm", "send", lambda request: '"served":true' in str(request.body))
+    w.restart(rewire=freeze.rewire)
+    desk = Desk.apply(w)
+    await w.until(lambda: freeze.frozen, every=1)
+    former = password(w, desk)
+    desk.edit(database={"passwordRevision": 2}, app={"image": w.image("2")})
+    freeze.wake()
+    await desk.stalls("MigrationFailed")
+    assert former != password(w, desk) == variables_of(desk.worker)["PGPASSWORD"]
+    assert desk.answers and desk.images == ["1"] * 3
+
+
+@desk_story
+async def test_the_end_of_a_hold_does_not_make_a_status_ready_that_was_rolled_back(w):
+    desk = await Desk.onboard(w)
+    old = desk.body
+    desk.run_image("2")
+    await desk.ready()
+    w.store.secrets["ops", "seed"] = OTHER_SEED
+    w.store.put_back(old)
+    await desk.stalls("SeedChanged")
+    w.store.secrets["ops", "seed"] = {"seed": SEED}
+    await desk.ready()
+    assert desk.images == ["1"] * 3

@@ -8,6 +8,7 @@ from tenant_operator.api.status import (
     CleanupStep,
     Condition,
     Failure,
+    TenantStatus,
 )
 from tenant_operator.api.status.life import Progress
 from tenant_operator.core.build import walk
@@ -53,7 +54,10 @@ class Summary(NamedTuple):
 
 def said_ready(reads: Reads) -> bool:
     """Whether the stored status says that Azure runs this generation."""
-    status = reads.tenant.status
+    return says_ready(reads.tenant.status, reads)
+
+
+def says_ready(status: TenantStatus, reads: Reads) -> bool:
     ready = any(each.type == "Ready" and each.status == "True" for each in status.conditions)
     return ready and status.observed_generation == reads.meta.generation
 

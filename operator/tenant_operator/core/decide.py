@@ -5,7 +5,7 @@ continue, or a `Stop`, which is `Wait`, `Hold` or `Release`. The first stop ends
 are then derived from the journal, and the intent of each write is put beside them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from types import MappingProxyType
@@ -199,8 +199,8 @@ def check(run: Run) -> Verdict:
     reads, journal, _ = run
     # A status that was rolled back can match a spec that was, while Azure runs what came between.
     edited = reads.is_edited_since(journal.status) and journal.environment.sequence
-    if edited and isinstance(claim := guard.hold_claim_and_verify(run), Stop):
-        return claim
+    if edited and (stop := _verify(run)):
+        return stop
     if not journal.environment.served:
         return None
     if stop := drift.resync_if_due(run, thorough=_waited_for_a_person(journal) or _saw_a_404(journal)):
@@ -269,13 +269,27 @@ PHASES = (
 def decide(tenant: Tenant, observed: Observed, context: Context, memory: Memory) -> Decision:
     """Raises `Unobserved` until all that it needs has been read."""
     reads = Reads(tenant, observed, context)
+    decision = _go_through(PHASES, reads, memory)
+    if conditions.says_ready(decision.status, reads) and not conditions.said_ready(reads):
+        # The end of a mere hold can make it Ready, by a journal that was rolled back meanwhile.
+        at = PHASES.index(check)
+        return _go_through((*PHASES[:at], _verify, *PHASES[at:]), reads, memory)
+    return decision
+
+
+def _verify(run: Run) -> Verdict:
+    return claim if isinstance(claim := guard.hold_claim_and_verify(run), Stop) else None
+
+
+def _go_through(phases: Sequence[Callable[[Run], Verdict]], reads: Reads, memory: Memory) -> Decision:
+    tenant = reads.tenant
     if reads.deleting and FINALIZER not in reads.meta.finalizers:
         return Decision(tenant.status, memory)
     run = Run(reads, journal := Journal(reads), effects := Effects(reads, memory))
     journal.open()
     _warn_of_malformed_annotations(run)
     try:
-        verdict, readable = next((stop for phase in PHASES if (stop := phase(run))), None), True
+        verdict, readable = next((stop for phase in phases if (stop := phase(run))), None), True
         effects.memory.unreadable = 0
     except Unreadable as problem:
         verdict, readable = None, False
