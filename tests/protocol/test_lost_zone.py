@@ -167,3 +167,17 @@ async def test_one_subscriptions_trouble_stops_no_onboarding_in_a_zone_that_is_i
     tenants = [w.apply(f"t{n}", location="westeurope") for n in range(10)]
     await w.until(lambda: all(each.holds("Ready") for each in tenants), every=15)
     assert len(listings(w, mark)) < len(tenants)
+
+
+@brisk_story
+async def test_a_claim_that_is_lost_after_the_cleanup_has_taken_the_identity_leaves_no_role_behind(w):
+    acme = await w.onboard(deletionPolicy="Delete")
+    acme.delete()
+    await w.until(
+        lambda: not w.existing("Microsoft.ManagedIdentity/userAssignedIdentities", acme.group), every=1
+    )
+    w.portal("DELETE", w.record("TXT", "_tenant.acme"))
+    await acme.needs_intervention("OwnershipUncertain")
+    acme.follow_advice("adopt")
+    await acme.gone()
+    assert w.leftovers() == []

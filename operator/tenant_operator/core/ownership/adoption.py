@@ -108,7 +108,7 @@ def remake_claim(run: Run, zone_id: str, token: str) -> Verdict:
         optional += map(extensions.stage_name, found)
         claim = replace(
             Claim.of(reads.config.installation, meta, site),
-            grants=grants,
+            grants=grants or remade.marked_grants(reads, site, klass),
             made=tuple(known.made or () if known else optional),
             extensions=tuple(sorted({*found, *((known and known.extensions) or ())})),
             epoch=int(epoch) + 1,

@@ -1,16 +1,35 @@
-"""What a claim that is made again says of the tenant's life. Whatever is unsure errs towards keeping data."""
+"""What a claim that is made again says. Whatever is unsure errs towards keeping data."""
 
 from collections.abc import Sequence
 
 from tenant_operator.api.status import Environment
 from tenant_operator.api.status.life import Life, OtherServer, State
+from tenant_operator.api.tenant_class import TenantClassSpec
+from tenant_operator.core.observed import Unreadable
 from tenant_operator.core.reads import Reads
 from tenant_operator.core.reasons import Doubt
 from tenant_operator.core.verdicts import Hold
 from tenant_operator.model import life, marks
 from tenant_operator.model.annotations import SERVER
-from tenant_operator.model.resource import at
+from tenant_operator.model.resource import ROLE_API, ROLES, Resource, at
 from tenant_operator.model.site import Site
+
+
+def marked_grants(reads: Reads, site: Site, klass: TenantClassSpec) -> tuple[Resource, ...]:
+    """For when their names cannot be worked out, since a cleanup has deleted the identity."""
+    if klass.registry is None:
+        return ()
+    prefix = klass.registry.id + ROLES
+    try:
+        listed = reads.listing(prefix.rstrip("/"), ROLE_API) or ()
+    except Unreadable as problem:
+        if not problem.denied:
+            raise
+        return ()
+    ours = (each for each in listed if marks.mark_of(each) == site.id)
+    return tuple(
+        Resource(prefix + e["name"], ROLE_API) for e in ours if e["id"].lower().startswith(prefix.lower())
+    )
 
 
 def servers_of(reads: Reads, site: Site, mirror: marks.Mirror) -> list[str] | Hold:
