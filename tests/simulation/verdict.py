@@ -70,7 +70,7 @@ async def demand_rest(history, *, mend):
 
     for left in reversed(range(_ROUNDS)):
         await trial.demand(at_rest, "at rest")
-        if mend and left > 3 and sum(_mend(history, *each) for each in history.tenants()):
+        if mend and left > 3 and sum(bool(_mend(history, *each)) for each in history.tenants()):
             await trial.wait(1)
             continue
         # A write that came late can have broken a part, and the operator cannot know of that.
