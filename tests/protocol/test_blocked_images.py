@@ -91,6 +91,19 @@ async def test_the_canary_may_try_its_image_again_with_other_settings(w):
 
 
 @brisk_story(klass=policy())
+async def test_settings_that_had_failed_before_an_image_came_do_not_count_against_it(w):
+    broken, other = await fleet(w, None, None)
+    w.fail(APP, match=broken.id)
+    broken.edit(app={"maxReplicas": 5})
+    await broken.stalls("ProvisioningFailed")
+    broken.run_image("2")
+    await broken.stalls("ProvisioningFailed")
+    other.run_image("2")
+    await other.ready()
+    assert blocked(w) == [] and other.image == w.image("2") and w.steps(match=broken.group).count("app") == 3
+
+
+@brisk_story(klass=policy())
 async def test_a_new_tenant_is_not_held_by_a_block_and_does_not_lift_it(w):
     canary, last = await canary_fails(w, None)
     canary.delete()

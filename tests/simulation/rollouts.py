@@ -39,6 +39,8 @@ class Books:
     """Since an update started, Azure has refused or failed something, or someone has interfered."""
     failed: bool = False
     failed_release: str | None = None
+    failed_alone: dict | None = None
+    """The app's settings that have failed with the image that it was Ready with."""
     outside_window: tuple = ()
     """The update that started while the window was closed."""
 
@@ -55,7 +57,13 @@ class Books:
         asked = settings.asked_for(spec)
         changed = (name for name in asked if name.startswith("app.") and asked[name] != self.ready[name])
         changed = (name for name in changed if not tried or asked[name] in self.admitted[name])
+        if tried and _besides_the_image(asked) == self.failed_alone:
+            changed = (name for name in changed if name != "app.image")
         return {asked[name] if name == "app.image" else "settings" for name in changed}
+
+
+def _besides_the_image(asked):
+    return {name: value for name, value in asked.items() if name.startswith("app.") and name != "app.image"}
 
 
 class Rollouts:
@@ -164,6 +172,9 @@ class Rollouts:
             # A revision that never starts and a deadline leave no error in Azure's history.
             books.failed |= books.troubled or failure["reason"] == "PollingDeadlineExceeded"
             books.failed_release = tenant.get("release")
+            asked = settings.asked_for(tenant["spec"])
+            if books.app_changes(tenant["spec"]) == {"settings"}:
+                books.failed_alone = _besides_the_image(asked)
             self._note_bad_image(store, books, tenant)
         if "finishedAt" in update:
             books.started = books.troubled = books.failed = False
