@@ -49,7 +49,7 @@ class ClaimRules(Ledger):
         if after:
             after.claim_key, after.claim, after.uid = key, data, data["uid"]
             if after.server not in ("", data["server"]):
-                self._releases.restored(after)
+                self._releases.data_replaced(after)
             after.move_to(data["server"])
             self.life.power_changed(after, change.time)
             if "served" in data and not after.served:

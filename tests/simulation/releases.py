@@ -24,6 +24,8 @@ class _Books:
     ordered: bool = False
     """A person has asked for what takes a migration, and it has not been Ready after one since."""
     obeyed: bool = False
+    put_off: bool = False
+    """An update or a fix goes ahead of the order, and the migration of that one's image obeys nothing."""
     empty: bool = False
     """Its database is new, every spec since has had a migration, and none has succeeded."""
     starts: dict = field(default_factory=dict)
@@ -39,7 +41,7 @@ class Releases:
         """The operator starts to write a resource."""
         books, kind = self._books[environment], kind_of(key)
         if kind == DATABASE and environment.gone.get(key):
-            books.empty, books.ordered, books.obeyed = True, True, False
+            self.data_replaced(environment)
         if kind not in processes.KINDS or kind == MIGRATION:
             return
         image = processes.image_of(processes.last_sent(thing)[0])
@@ -56,7 +58,7 @@ class Releases:
         image = processes.image_of(this.definition.template)
         if change.detail == "Succeeded":
             books.cleared.add(image)
-            books.empty, books.obeyed = False, books.ordered
+            books.empty, books.obeyed = False, books.ordered and (not books.put_off or image in books.ready)
         if intent is None:
             return
         if other := self._seen_running(environment, intent, but=this):
@@ -67,10 +69,10 @@ class Releases:
         if processes.image_of(meant) in books.ready and not (books.ordered or environment.doubted):
             self._foul("migrated-again", f"{this.name} was started for {image}, which has been Ready")
 
-    def restored(self, environment):
-        """The data is of an earlier time, so the migration must run on it before any process does."""
+    def data_replaced(self, environment):
+        """The data is new or of an earlier time, so the migration must run on it before any process does."""
         books = self._books[environment]
-        books.empty, books.ordered, books.obeyed = True, True, False
+        books.empty, books.ordered, books.obeyed, books.put_off = True, True, False, False
 
     def deleting(self, environment, key, intent, time):
         """A cleanup waits for the migration, and so does the retiring of its job."""
@@ -92,6 +94,7 @@ class Releases:
         orders = tuple(dig(tenant, "metadata", "annotations", name) for name in _ORDERS)
         if orders != books.orders:
             books.orders, books.ordered, books.obeyed = orders, True, False
+            books.put_off = not serves(tenant)
         books.empty &= bool(app.get("migration"))
         if not by_operator:
             return
