@@ -348,3 +348,16 @@ async def test_a_placement_gives_every_subnet_the_group_and_the_table_that_a_pol
     acme.delete()
     await acme.gone()
     assert w.cloud.inventory() == w.at_first
+
+
+@managed_story(klass={"updates": {"window": {"days": ["Sun"]}}})
+async def test_the_records_are_repaired_on_a_new_cluster_while_an_update_is_held(w):
+    await w.onboard()
+    lose_cluster(w)
+    w.portal("DELETE", alias := w.record("CNAME", "acme"))
+    heir = w.apply(database={"backupRetentionDays": 21}, app={"image": w.image("2")})
+    await heir.needs_intervention("ClaimedElsewhere")
+    heir.follow_advice("adopt")
+    await w.until(lambda: w.cloud.peek(alias) and heir.answers, within=HOUR, every=30)
+    await heir.reaches("WaitingForWindow")
+    assert heir.image == w.image("1")

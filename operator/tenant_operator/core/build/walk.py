@@ -282,7 +282,9 @@ def _mend_records(run: Run, versions: Versions) -> Verdict:
     journal = run.journal
     stage, step, action = journal.blueprint.find(actions.WriteRecords)
     was = journal.stage(stage.name).record
-    undone = [each for each in stage.steps if each.name not in was.steps]
+    # A rebuilt journal knows only of deployments.
+    known = (each for each in stage.steps if each is step or isinstance(each.action, actions.Deploy))
+    undone = [each for each in known if each.name not in was.steps]
     if (
         undone == [step]
         and was.target
