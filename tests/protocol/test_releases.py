@@ -200,6 +200,23 @@ async def test_a_deleted_app_leaves_its_tenants_running_and_repaired(w):
 
 
 @brisk_story
+async def test_an_app_that_is_deleted_while_a_lost_status_is_rebuilt_costs_no_worker(w):
+    app = SharedApp(w, workers=[{"name": "queue", "args": ["work"]}])
+    [acme] = await app.fleet(None)
+    worker, mark = acme.resource(APP, "/w-queue"), w.mark()
+    acme.set_status(None)
+    await acme.reaches("Recovering")
+    w.operator.kill()
+    w.store.delete_app("desk")
+    await w.wait(10 * MINUTE)
+    w.restart()
+    await w.wait(HOUR)
+    assert w.cloud.peek(worker) and w.deletes(mark) == []
+    app.edit()
+    await acme.ready()
+
+
+@brisk_story
 async def test_moving_the_fields_into_an_app_and_back_deploys_nothing(w):
     w.store.secrets["default", "app"] = {"key": b"a secret value"}
     shared = {"port": 3000, "env": [from_secret("A"), {"name": "B", "value": "1"}], "migration": MIGRATION}

@@ -155,7 +155,9 @@ class Versions:
         return (self.last_finished(*each) for each in self._run.journal.blueprint.steps.values())
 
     def _every(self) -> Iterator[Version]:
-        yield self.present
+        # Without its TenantApp the spec lacks the workers and jobs, and a repair on it would retire them.
+        if (release := self._run.reads.release) is None or release.revision:
+            yield self.present
         if self._run.journal.environment.served:
             yield from (version for _, version in self._kept.values())
 
