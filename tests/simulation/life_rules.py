@@ -87,10 +87,15 @@ class LifeRules:
     def tenant_seen(self, environment, old, tenant, time, *, by_operator):
         books, life = self._books[environment], environment.claim.get("life", {})
         replaced = not by_operator and (old is None or old["status"] != tenant["status"])
+        known = tenant["status"].get("environment", {})
+        is_this_epoch = str(known.get("epoch")) == str(environment.claim.get("epoch"))
         if order_of(tenant["spec"]) == order_on(environment.claim):
             books.suspect_since = math.inf
-        elif replaced and (dig(tenant, "status", "environment", "lifeSerial") or 0) < life.get("serial", 0):
+        elif replaced and (known.get("lifeSerial") or 0) < life.get("serial", 0):
             books.suspect_since = min(books.suspect_since, time)
+        elif replaced and is_this_epoch and "unconfirmed" not in known:
+            # A person has put a status as new as the claim beside the spec, which then looks like an edit.
+            books.suspect_since = math.inf
 
     def swapped(self, environment, new, intent, time):
         """The operator has written the claim. The environment still has the former one."""
