@@ -107,6 +107,10 @@ class Rollouts:
         thing = truth.find(self._trial.cloud, key)
         asked, name = settings.asked_for(intent.tenant["spec"]), intent.tenant["metadata"]["name"]
         environment = self._referee.environments[books.environment]
+        sent = {dig(each, "operation", "name") for each in intent.tenant["status"].get("stages", {}).values()}
+        if sent & environment.forgotten:
+            # The books that admitted it went with the status, and what it changes counts as drift.
+            return
         given = environment.given(intent.tenant["spec"])
         has = settings.carried(kind_of(key), thing, intent.tenant["spec"], given, environment.borrowed)
         for what, value in has.items():
