@@ -190,6 +190,22 @@ async def test_one_that_is_taken_away_is_unwired_and_kept_and_comes_back_with_wh
 
 
 @extension_story
+async def test_one_whose_deployment_is_stuck_can_be_taken_away_and_later_retired(w):
+    offer(w)
+    acme = await w.onboard()
+    w.faults.enable("deployment-stuck", match="-ext-queue", times=1, seconds=20 * MINUTE)
+    offer(w, template(resource(), resource(name="more")))
+    await acme.deploying("ext-queue")
+    w.edit_class(extensions=None)
+    await w.until(lambda: "QUEUE" not in variables(acme), within=10 * MINUTE)
+    await w.until(lambda: acme.stage("ext-queue").get("unwiredAt") and len(held_by(acme)) == 2)
+    assert w.deletes() == []
+    order(acme)
+    await w.until(lambda: "extensions" not in acme.status["environment"])
+    assert not w.existing(BUS) and acme.answers
+
+
+@extension_story
 async def test_an_order_retires_it_once_and_a_namesake_starts_empty(w):
     acme = await taken_away(w)
     order(acme)

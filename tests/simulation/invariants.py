@@ -19,7 +19,7 @@ import math
 from collections import defaultdict, deque
 from datetime import datetime
 
-from simulation import parts, processes, status_rules, truth
+from simulation import offers, parts, processes, status_rules, truth
 from simulation.claims import ClaimRules
 from simulation.derived import Derived, seed_of
 from simulation.domains import Domains
@@ -370,7 +370,9 @@ class Referee(ClaimRules):
             self.foul("deployment-after-drain", name)
         unknown = environment.forgotten & {name, *environment.active}
         for other, other_step in environment.active.items():
-            if (step == other_step or {_sort(step), _sort(other_step)} not in _PARALLEL) and not unknown:
+            apart = {_sort(step), _sort(other_step)} in _PARALLEL
+            apart |= offers.is_taken_away(other_step, self._deployments.get(name))
+            if (step == other_step or not apart) and not unknown:
                 self.foul("deployments-overlap", f"{name} started while {other} ran")
         # A served environment has all that a step builds on, whatever became of a later deployment of it.
         for need in () if unknown or environment.served else self._needs_of(environment, step):

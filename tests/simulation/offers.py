@@ -36,6 +36,15 @@ def output_of(variable):
     return (variable.get("output") or variable["keyVaultSecretOutput"]).lower()
 
 
+def is_taken_away(step, intent):
+    """Whether it is the step of an extension that the Tenant was no longer to have at that intent."""
+    if not (step.startswith("ext-") and intent and intent.klass):
+        return False
+    asked = intent.tenant["spec"].get("extensions") or {}
+    entries = intent.klass.get("extensions") or ()
+    return all(step != f"ext-{e['name']}" for e in entries if e["name"] in asked or not e.get("optional"))
+
+
 def offered(edition, spec):
     """By name, the extensions that a Tenant with that spec is to have. None if there is no class."""
     if (klass := edition.classes.get(spec.get("className", "default"))) is None:
