@@ -1,11 +1,12 @@
 """Approval and the webhook: what stands between an environment that works and one that is announced."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
 from protocol.manifests import SIGNING_SECRET, WEBHOOK
-from protocol.story import HOUR, MINUTE, brisk_story
+from protocol.story import ACCOUNT, HOUR, MINUTE, RESYNC, brisk_story
+from tenant_operator.core.timing import Timing
 
 MANUAL = {"activation": {"approval": "Manual", "approvalTimeout": "1h"}}
 HOOKED = {"activation": {"webhook": WEBHOOK}}
@@ -212,3 +213,10 @@ async def test_a_rejection_outlives_the_journal_and_a_retry_asks_again(w):
     await acme.stalls("ApprovalRejected", "the decision holds")
     acme.annotate("retry", "1")
     await acme.reaches("AwaitingApproval")
+
+
+@brisk_story(klass=MANUAL, timing=Timing(recheck_interval=timedelta(minutes=30)))
+async def test_the_first_resync_comes_within_its_period_while_approval_is_awaited(w):
+    account = (await awaiting(w)).resource(ACCOUNT)
+    w.portal("PATCH", account, {"properties": {"allowBlobPublicAccess": True}})
+    await w.until(lambda: not w.cloud.peek(account)["properties"]["allowBlobPublicAccess"], RESYNC + MINUTE)

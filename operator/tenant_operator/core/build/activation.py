@@ -45,6 +45,9 @@ def mark_served(run: Run, task: Task) -> Verdict:
         return claim
     if claim.served:
         task.finish(run)
+        if not (journal.before.environment and journal.before.environment.served):
+            # This run has passed the phase that plans the first resync.
+            run.effects.look_at(reads.at)
         for kind in (actions.AwaitApproval, actions.Announce) if claim.activated else ():
             task.finish(run, blueprint.find(kind).step)
         return None
