@@ -31,6 +31,10 @@ class Intent:
         return (dig(self.klass, "tags") or {}) | self.tenant["spec"].get("tags", {})
 
 
+def _operations(status):
+    return {dig(record, "operation", "name") for record in status.get("stages", {}).values()} - {None}
+
+
 class Ledger:
     def __init__(self, cloud):
         self.cloud = cloud
@@ -82,10 +86,13 @@ class Ledger:
         if any(old.get(key) not in (None, new.get(key)) for key in ("intent", "quietAt")):
             for intent in itertools.chain(*self._intents.values()):
                 intent.forgotten |= intent.uid == uid and ("environment" in new or "cleanup" in new)
-        for stage, record in old.get("stages", {}).items() if "environment" in new else ():
-            name = dig(record, "operation", "name")
-            unlisted = name not in self._started or self.cloud.world.lag.unlisted(self._started[name])
-            if name and unlisted and dig(new, "stages", stage, "operation", "name") != name:
+        if old == new or "environment" not in new:
+            return
+        # A status that was wiped in between names none of them, so those that may still be sent count too.
+        now = self.cloud.world.time.now
+        fresh = {name for name, each in self._deployments.items() if each.uid == uid and each.send_by >= now}
+        for name in (fresh | _operations(old)) - _operations(new):
+            if name not in self._started or self.cloud.world.lag.unlisted(self._started[name]):
                 self._environment(name[:8]).forgotten.add(name)
 
     def _track(self, key, kind, time, by_operator):
