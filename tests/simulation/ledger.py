@@ -31,7 +31,7 @@ class Intent:
         return (dig(self.klass, "tags") or {}) | self.tenant["spec"].get("tags", {})
 
 
-def _operations(status):
+def operations_in(status):
     return {dig(record, "operation", "name") for record in status.get("stages", {}).values()} - {None}
 
 
@@ -91,7 +91,7 @@ class Ledger:
         # A status that was wiped in between names none of them, so those that may still be sent count too.
         now = self.cloud.world.time.now
         fresh = {name for name, each in self._deployments.items() if each.uid == uid and each.send_by >= now}
-        for name in (fresh | _operations(old)) - _operations(new):
+        for name in (fresh | operations_in(old)) - operations_in(new):
             if name not in self._started or self.cloud.world.lag.unlisted(self._started[name]):
                 self._environment(name[:8]).forgotten.add(name)
 

@@ -36,13 +36,18 @@ def output_of(variable):
     return (variable.get("output") or variable["keyVaultSecretOutput"]).lower()
 
 
+def _entries_for(klass, spec):
+    asked = spec.get("extensions") or {}
+    return [
+        each for each in klass.get("extensions") or () if each["name"] in asked or not each.get("optional")
+    ]
+
+
 def is_taken_away(step, intent):
     """Whether it is the step of an extension that the Tenant was no longer to have at that intent."""
     if not (step.startswith("ext-") and intent and intent.klass):
         return False
-    asked = intent.tenant["spec"].get("extensions") or {}
-    entries = intent.klass.get("extensions") or ()
-    return all(step != f"ext-{e['name']}" for e in entries if e["name"] in asked or not e.get("optional"))
+    return all(step != f"ext-{each['name']}" for each in _entries_for(intent.klass, intent.tenant["spec"]))
 
 
 def offered(edition, spec):
@@ -50,12 +55,11 @@ def offered(edition, spec):
     if (klass := edition.classes.get(spec.get("className", "default"))) is None:
         return None
     found, asked = {}, spec.get("extensions") or {}
-    for entry in klass.get("extensions") or ():
+    for entry in _entries_for(klass, spec):
         name, source, env = entry["name"], entry["template"]["configMapRef"], entry.get("env") or []
-        if name in asked or not entry.get("optional"):
-            template = _parse(dig(edition.templates, source["name"], source["key"]))
-            parameters = (entry.get("parameters") or {}) | (dig(asked, name, "parameters") or {})
-            found[name] = Offer(template, parameters, env)
+        template = _parse(dig(edition.templates, source["name"], source["key"]))
+        parameters = (entry.get("parameters") or {}) | (dig(asked, name, "parameters") or {})
+        found[name] = Offer(template, parameters, env)
     return found
 
 

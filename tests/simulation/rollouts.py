@@ -7,6 +7,7 @@ meanwhile are worked out from people's edits and from Azure.
 from dataclasses import dataclass
 
 from simulation import settings, truth
+from simulation.ledger import operations_in
 from simulation.truth import APP, kind_of
 from simulation.world import holds, serves
 from tenant_sandbox.azure import Change
@@ -107,8 +108,7 @@ class Rollouts:
         thing = truth.find(self._trial.cloud, key)
         asked, name = settings.asked_for(intent.tenant["spec"]), intent.tenant["metadata"]["name"]
         environment = self._referee.environments[books.environment]
-        sent = {dig(each, "operation", "name") for each in intent.tenant["status"].get("stages", {}).values()}
-        if sent & environment.forgotten:
+        if operations_in(intent.tenant["status"]) & environment.forgotten:
             # The books that admitted it went with the status, and what it changes counts as drift.
             return
         given = environment.given(intent.tenant["spec"])
