@@ -76,13 +76,19 @@ def _present(live: Json | None) -> Json:
 def _to_write(inputs: Inputs, attempt: Attempt, present: Json) -> Json:
     values = _asked(inputs)
     for name, has in present.items():
-        field = _FIELDS[name]
-        grows = field.is_at_least(values[name], has)
+        grows = _FIELDS[name].is_at_least(values[name], has)
         # Where nobody knows whether the spec or a person has changed it, only growing is safe in both cases.
         changed = grows if attempt.changed is None else name in attempt.changed
-        if (attempt.served and not changed) or (field.only_grows and not grows):
+        if attempt.served and not changed:
             values[name] = has
-    return values
+    return _within_reach(values, present)
+
+
+def _within_reach(values: Json, present: Json) -> Json:
+    """Those that Azure cannot lower stay as they are, and so do those that are not given."""
+    fields = ((name, _FIELDS[name]) for name in present.keys() & values.keys())
+    stay = (name for name, e in fields if e.only_grows and not e.is_at_least(values[name], present[name]))
+    return present | values | {name: present[name] for name in stay}
 
 
 def render(inputs: Inputs, azure: Azure, attempt: Attempt) -> Rendering | None:
@@ -148,12 +154,7 @@ def sized(live: Json | None, values: Json) -> tuple[Json, Json]:
 
 def values_after(source: Json, copy: Json) -> Json:
     """The source's, as far as Azure can give them to its copy."""
-    values = {"highAvailability": "Disabled"} | _present(source)
-    for name, has in _present(copy).items():
-        field = _FIELDS[name]
-        if name not in values or (field.only_grows and not field.is_at_least(values[name], has)):
-            values[name] = has
-    return values
+    return _within_reach({"highAvailability": "Disabled"} | _present(source), _present(copy))
 
 
 def live_size(inputs: Inputs, azure: Azure) -> LiveDatabase | None:

@@ -20,7 +20,7 @@ def note_finished_steps(run: Run, versions: Versions) -> None:
         if not (step.settings or step.contents):
             continue
         entry = journal.stage(stage.name)
-        had, was = entry.record.steps.get(step.name), _settled(journal, stage, step)
+        had, was = entry.record.steps.get(step.name), entry.settled(step.name)
         if not had or (was and was.hash == had and not versions.present.goal.is_done(entry.record, step)):
             continue
         if version := versions.that_made(step, had):
@@ -35,7 +35,7 @@ def note_finished_steps(run: Run, versions: Versions) -> None:
 
 
 def changed_settings(journal: Journal, stage: Stage, step: Step) -> frozenset[str] | None:
-    was = _settled(journal, stage, step)
+    was = journal.stage(stage.name).settled(step.name)
     if was is None or was.values is None:
         return None
     return frozenset(
@@ -50,7 +50,7 @@ def check_contents(run: Run, stage: Stage, step: Step) -> Verdict:
         return None
     if any(is_stopped(reads.get(each) or {}) for each in stage.data):
         return None
-    was = _settled(journal, stage, step)
+    was = journal.stage(stage.name).settled(step.name)
     made = (
         [e for e in step.contents if short(e.label) in was.contents] if was else _made_by_history(run, step)
     )
@@ -81,10 +81,6 @@ def check_contents(run: Run, stage: Stage, step: Step) -> Verdict:
         "Warning", "LossAccepted", f"The loss of {names} is accepted, and each is made again, empty."
     )
     return None
-
-
-def _settled(journal: Journal, stage: Stage, step: Step) -> Settled | None:
-    return (journal.stage(stage.name).record.settled or {}).get(step.name)
 
 
 def _keys(*contents: Resource) -> tuple[str, ...]:

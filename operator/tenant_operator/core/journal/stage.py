@@ -30,9 +30,12 @@ class StageEntry:
         """The hash of the version that it is at work on, or else has finished."""
         return self.record.target or self.record.hash
 
+    def settled(self, step: str) -> Settled | None:
+        return (self.record.settled or {}).get(step)
+
     def last_made(self, step: str) -> str | None:
         """The hash that it last finished with. While it runs again, that is known only if it was settled."""
-        was = (self.record.settled or {}).get(step)
+        was = self.settled(step)
         return self.record.steps.get(step) or (was.hash if was else None)
 
     def _set(self, **fields: object) -> None:
@@ -49,6 +52,9 @@ class StageEntry:
             self._end_attempt(target=target, generation=generation, started_at=now, finished_at=None)
         elif self.record.started_at is None:
             self._set(started_at=now)
+
+    def note_target(self, target: str) -> None:
+        self._set(target=target)
 
     def finish(self, stage_hash: str) -> None:
         self._end_attempt(hash=stage_hash, target=None, finished_at=self._page.at)
@@ -104,12 +110,12 @@ class StageEntry:
         self._set(must_call=must or None)
 
     def settle(self, step: str, settled: Settled) -> None:
-        if (self.record.settled or {}).get(step) != settled:
+        if self.settled(step) != settled:
             self._set(settled={**(self.record.settled or {}), step: settled})
 
     def unsettle(self, step: str, settings: Collection[str]) -> None:
         """Whatever comes of the deployment, these are written until it has succeeded."""
-        if (was := (self.record.settled or {}).get(step)) and was.values is not None:
+        if (was := self.settled(step)) and was.values is not None:
             self.settle(step, changed(was, values=was.values | dict.fromkeys(settings, "?")))
 
     # An extension.
