@@ -11,7 +11,7 @@ from protocol.extended import CACHE_ENV, example, extension_story, offer, variab
 from protocol.living import DAY, EXPORT, Living, life_story
 from protocol.story import APP, CERTIFICATE, ENVIRONMENT, HOUR, MINUTE, NETWORK, SERVER, brisk_story, story
 from protocol.test_audit import findings
-from protocol.test_domains import NAME, bound, serves
+from protocol.test_domains import NAME, bound, domain, make_records, reaches, serves
 from protocol.test_lost_zone import lose_cluster, lose_records
 from protocol.test_purge import finish, purging, retain
 from simulation.store import merged
@@ -116,6 +116,19 @@ async def test_two_whole_products_share_a_cell_and_one_leaves(w):
     desk.delete()
     await desk.gone()
     assert certificates(w) == [] and stays.answers
+
+
+@cell_story
+async def test_a_domain_moves_to_a_neighbour_once_the_first_tenant_has_given_it_up(w):
+    acme, bolt = await bound(w.apply(domains=[NAME])), await w.onboard("bolt", domains=[NAME])
+    await reaches(bolt, "WaitingForRecords")
+    make_records(bolt)
+    await w.wait(HOUR)
+    assert "Take it away there first" in domain(bolt)["message"] and domain(acme)["state"] == "Unverified"
+    acme.edit(domains=None)
+    await reaches(bolt, "Bound")
+    await w.wait(10)
+    assert serves(bolt)
 
 
 @cell_story

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from simulation.parts import APP
 from simulation.truth import label_of
-from tenant_sandbox.azure.kinds.certificate import bound_certificate, domains_of
+from tenant_sandbox.azure.kinds.certificate import app_with, bound_certificate, domains_of
 from tenant_sandbox.azure.kinds.renewal import expiry_of
 from tenant_sandbox.azure.kinds.resolver import cname_of, look_up
 from tenant_sandbox.azure.messages import dig
@@ -30,7 +30,10 @@ def unbound(cloud, environment, spec):
     """The spec's domains that the app does not serve, though their records are right."""
     app = environment.one(cloud, APP)
     right = [each for each in named(spec) if app and has_records(cloud, each, app)]
-    return [each for each in right if not bound_certificate(cloud.world, app, each)]
+    # In a cell, Azure refuses a hostname that a neighbour has, and only a person may take it from that one.
+    shared = app and cloud.world.find(app.properties["environmentId"])
+    free = [each for each in right if app_with(cloud.world, shared, each) in (None, app)]
+    return [each for each in free if not bound_certificate(cloud.world, app, each)]
 
 
 def unverified(cloud, environment):

@@ -43,7 +43,9 @@ class Proof(NamedTuple):
             return f"Azure finds {'no CNAME record' if self.has_txt else 'neither record'}."
         if not self.has_txt:
             return "Azure finds no TXT record with the right value."
-        return "Another app in the managed environment has this hostname." if self.is_taken else None
+        if self.is_taken:
+            return "Another app in the managed environment has this hostname. Take it away there first."
+        return None
 
 
 class Domains(Protocol):
