@@ -307,3 +307,15 @@ async def test_a_delete_that_fails_for_a_while_is_repeated(w, fault, options):
     await acme.gone()
     assert struck.struck and [event for event in acme.events() if event[0] == "Warning"] == []
     await w.stays_as_at_first()
+
+
+@story
+async def test_a_status_that_is_rolled_back_into_the_onboarding_does_not_fail_a_served_tenant(w):
+    acme = w.apply(onFailure="Keep")
+    await acme.deploying("pull")
+    old = acme.body
+    await acme.ready()
+    await w.wait(3 * HOUR)
+    w.store.put_back(old)
+    await w.wait(HOUR)
+    assert acme.reason == "Ready" and acme.events("PollingDeadlineExceeded") == []

@@ -8,6 +8,7 @@ from protocol.story import APP, MINUTE, RESYNC
 IDENTITY = "Microsoft.ManagedIdentity/userAssignedIdentities"
 EVERY_TURN = 4 * RESYNC + 20 * MINUTE
 QUEUE, DIGEST = DESK["app"]["workers"][0], DESK["app"]["jobs"][0]
+HELD = {"updates": {"rings": ["canary"], "gather": "24h"}}
 
 
 def processes(w):
@@ -90,7 +91,7 @@ async def test_a_worker_that_has_lost_our_mark_is_not_retired(w):
     assert w.deletes() == []
 
 
-@desk_story(klass={"updates": {"rings": ["canary"], "gather": "24h"}})
+@desk_story(klass=HELD)
 async def test_a_worker_that_leaves_in_a_held_update_stays_and_is_repaired(w):
     desk = await Desk.onboard(w)
     desk.edit(app={"workers": None, "image": w.image("2")})
@@ -150,3 +151,49 @@ async def test_the_last_worker_comes_back_if_the_spec_is_reverted_while_it_is_be
     acme.edit(app={"workers": workers})
     await acme.ready()
     assert worker in w.existing(APP)
+
+
+@pytest.mark.parametrize("gone", [{"workers": None, "jobs": None}, {"migration": None}], ids=str)
+@desk_story(klass=HELD)
+async def test_a_lost_status_does_not_let_a_held_update_retire_the_last_of_a_kind(w, gone):
+    desk = await Desk.onboard(w)
+    before, mark = processes(w), w.mark()
+    desk.edit(app=gone)
+    await desk.reaches("WaitingForRollout")
+    desk.set_status(None)
+    await desk.reaches("Recovering")
+    await w.wait(EVERY_TURN)
+    assert desk.reason == "WaitingForRollout" and processes(w) == before and w.deletes(mark) == []
+    await w.remove(desk.resource(APP, "/w-queue"))
+    await w.until(lambda: processes(w) == before, within=EVERY_TURN, every=60)
+    desk.annotate("update-now", "1")
+    await desk.ready()
+    assert len(processes(w)) == len(before) - len(gone)
+
+
+@desk_story(klass=HELD)
+async def test_a_lost_status_brings_back_no_process_that_had_been_retired(w):
+    desk = await Desk.onboard(w)
+    desk.edit(app={"workers": None, "jobs": None, "migration": None})
+    desk.annotate("update-now", "1")
+    await desk.ready()
+    mark = w.mark()
+    desk.set_status(None)
+    await desk.reaches("Recovering")
+    await desk.ready()
+    await w.wait(EVERY_TURN)
+    assert processes(w) == ["ca-acme"] and w.steps(mark) == []
+
+
+@desk_story(klass=HELD)
+async def test_an_app_is_repaired_on_the_image_that_it_had_though_the_status_is_lost_in_a_held_update(w):
+    desk = await Desk.onboard(w, database={"auth": None}, app={"env": None})
+    desk.run_image("2")
+    await desk.reaches("WaitingForRollout")
+    desk.set_status(None)
+    await desk.reaches("Recovering")
+    await desk.reaches("WaitingForRollout")
+    await w.remove(desk.resource(APP))
+    await w.until(lambda: desk.answers, within=EVERY_TURN, every=60)
+    await desk.reaches("WaitingForRollout")
+    assert desk.images == ["1"] * 3 and desk.migrations == [("1", "Succeeded")]

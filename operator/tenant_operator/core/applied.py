@@ -6,7 +6,7 @@ pointer, and a revision that someone has edited matches nothing.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pydantic import ValidationError
@@ -74,6 +74,26 @@ class Versions:
             return None
         matching = (each for each in self._every() if each.goal.stages.get(stage.name) == had)
         return next((each for each in matching if stage.name in each.blueprint.stages), None)
+
+    def recognise_rebuilt_stages(self) -> None:
+        """A rebuilt journal knows only of deployments, which do not always give a stage's whole hash."""
+        journal = self._run.journal
+        for name, stage in journal.blueprint.stages.items():
+            record = journal.stage(name).record
+            rebuilt = record.steps and not (record.hash or record.started_at or stage.follows)
+            if rebuilt and self.of(stage) is None and (version := self._that_deployed(stage)):
+                journal.stage(name).note_target(version.goal.stages[name])
+
+    def _that_deployed(self, stage: Stage) -> Version | None:
+        """The one whose deployments in this stage are those that have succeeded, no more and no fewer."""
+        steps = self._run.journal.stage(stage.name).record.steps
+        possible = replace(stage, steps=(*stage.steps, *stage.dormant)).deployments
+        had = {name: hashes.spec_part(steps[name]) for name in possible & steps.keys()}
+        for each in self._every():
+            then = each.blueprint.stages.get(stage.name)
+            if then and had == {name: each.goal.steps[name] for name in then.deployments}:
+                return each
+        return None
 
     def _for_an_order(self, stage: Stage) -> Version | None:
         """An export or a restore ships no update. It gets the password that the server really has."""

@@ -188,6 +188,7 @@ def remember(run: Run) -> Verdict:
     settled.note_finished_steps(run, versions)
     tags.note_keys(run, versions.present)
     if run.journal.environment.served:
+        versions.recognise_rebuilt_stages()
         versions.keep_present()
     else:
         run.journal.upkeep.note_baseline(0)
@@ -270,11 +271,19 @@ def decide(tenant: Tenant, observed: Observed, context: Context, memory: Memory)
     """Raises `Unobserved` until all that it needs has been read."""
     reads = Reads(tenant, observed, context)
     decision = _go_through(PHASES, reads, memory)
-    if conditions.says_ready(decision.status, reads) and not conditions.said_ready(reads):
-        # The end of a mere hold can make it Ready, by a journal that was rolled back meanwhile.
-        at = PHASES.index(check)
+    if _comes_to_rest(reads, decision.status):
+        # The end of a hold or of a deadline can bring that about, by a journal that was rolled back.
+        at = PHASES.index(follow)
         return _go_through((*PHASES[:at], _verify, *PHASES[at:]), reads, memory)
     return decision
+
+
+def _comes_to_rest(reads: Reads, status: TenantStatus) -> bool:
+    """Whether it turns Ready, or its onboarding fails and is kept. No write follows to show a mistake."""
+    known = status.environment
+    if known and known.claimed and not known.served and status.failure and not status.cleanup:
+        return reads.tenant.status.failure is None
+    return conditions.says_ready(status, reads) and not conditions.said_ready(reads)
 
 
 def _verify(run: Run) -> Verdict:

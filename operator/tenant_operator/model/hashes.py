@@ -7,7 +7,7 @@ editing a class starts nothing.
 import hashlib
 import hmac
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -58,7 +58,7 @@ class Goal:
     @classmethod
     def from_steps(cls, blueprint: Blueprint, steps: Hashes, former: Hashes | None = None) -> "Goal":
         stages = {name: stage_hash(stage, steps) for name, stage in blueprint.known.items()}
-        return cls(steps, stages, whole_hash(blueprint, steps), former or {})
+        return cls(steps, stages, whole_hash(blueprint.stages.values(), steps), former or {})
 
     def former_hashes(self, blueprint: Blueprint, status: TenantStatus) -> dict[str, str]:
         """Those that the status has noted, and any more that it shows to be in use."""
@@ -160,8 +160,8 @@ def spec_part(step_hash: str) -> str:
     return step_hash.partition(".")[0]
 
 
-def whole_hash(blueprint: Blueprint, steps: Hashes) -> str:
-    every = (step for stage in blueprint.stages.values() for step in stage.steps)
+def whole_hash(stages: Iterable[Stage], steps: Hashes) -> str:
+    every = (step for stage in stages for step in stage.steps)
     return digest([spec_part(steps.get(step.name, "")) for step in every if isinstance(step.action, Deploy)])
 
 

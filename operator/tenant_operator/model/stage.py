@@ -176,5 +176,10 @@ class Stage:
         return any(isinstance(step.action, Deploy) for step in self.steps)
 
     @property
+    def deployments(self) -> set[str]:
+        """The steps that the history of the environment's group has a record of."""
+        return {s.name for s in self.steps if isinstance(s.action, Deploy) and not s.action.outside}
+
+    @property
     def data(self) -> tuple[Resource, ...]:
         return tuple(part.resource for part in self.parts if part.holds_data)

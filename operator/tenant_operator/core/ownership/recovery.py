@@ -1,6 +1,7 @@
 """Noticing that the journal is behind Azure, and rebuilding it from the deployments' tags."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from itertools import combinations, pairwise
 
@@ -14,6 +15,7 @@ from tenant_operator.core.reasons import Delay, Doubt
 from tenant_operator.core.run import Run
 from tenant_operator.core.verdicts import Hold, Stop, Verdict
 from tenant_operator.model import actions, annotations, deployments, hashes, outputs
+from tenant_operator.model.blueprint import Blueprint
 from tenant_operator.model.claim import Claim
 from tenant_operator.model.resource import (
     DEPLOYMENT_API,
@@ -103,6 +105,7 @@ def _own_history(reads: Reads, journal: Journal, grants: Iterable[Resource]) -> 
 
 
 def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deployments.Past]) -> None:
+    evidence.note_parts_found(reads, journal)
     blueprint = journal.blueprint
     latest = {past.step: past for past in sorted(found, key=lambda past: past.order)}
     done = {
@@ -131,6 +134,7 @@ def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deploymen
             done.pop(stage, None)
     # History can be pruned, so every stage counts as having been tried.
     sequence = max([journal.environment.sequence, *(past.sequence for past in found)]) + 1
+    built = {name: _as_built(blueprint, stage, last_good) for name, stage in blueprint.known.items()}
     records = {
         name: StageRecord(
             sequence=sequence,
@@ -138,11 +142,11 @@ def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deploymen
             steps={step.name: done[step.name] for step in stage.steps if step.name in done},
             untracked=journal.stage(name).record.untracked,
         )
-        for name, stage in blueprint.known.items()
+        for name, stage in built.items()
         if name in blueprint.stages or any(step.name in latest for step in stage.steps)
     }
     # Until it has been seen Ready again, the rollout must take it for an update that is under way.
-    whole = hashes.whole_hash(blueprint, done)
+    whole = hashes.whole_hash((built[name] for name in blueprint.stages), done)
     # A deployment that failed to bring back what had been there was a repair, and lets no update pass.
     before = {name: hashes.spec_part(past.inputs) for name, past in last_good.items()}
     unfinished = (past for name, past in latest.items() if name not in done)
@@ -156,7 +160,6 @@ def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deploymen
     journal.note_spent(*(past.body["id"] for past in history_outside(reads, journal, claim.grants)))
     journal.rebuild(records, sequence, update if claim.activated else None)
     journal.upkeep.note_baseline(0)
-    evidence.note_parts_found(reads, journal)
     for stage in (name for name, each in blueprint.extensions.items() if each.name in claim.extensions):
         journal.stage(stage).owe_record()
         journal.stage(stage).note_outputs(results[stage].outputs if stage in results else {})
@@ -176,16 +179,19 @@ def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deploymen
         journal.end_failure(keep_refusals=True)
 
 
+def _as_built(blueprint: Blueprint, stage: Stage, last_good: Mapping[str, deployments.Past]) -> Stage:
+    """With each step that the spec has dropped, as long as no update has begun to retire what it made."""
+    left = {part.resource.id.lower() for part in blueprint.former.get(stage.name, ())}
+    ran = (step for step in stage.dormant if step.name in last_good)
+    standing = [step for step in ran if set() < deployments.declared(last_good[step.name].body) <= left]
+    return replace(stage, steps=(*stage.steps, *standing))
+
+
 def _target(stage: Stage, latest: Mapping[str, deployments.Past]) -> str | None:
     """What the stage was last working to, if the history shows every deployment of it."""
     sent = {
         step.name: hashes.spec_part(latest[step.name].inputs) for step in stage.steps if step.name in latest
     }
-    inside = [
-        step.name
-        for step in stage.steps
-        if isinstance(step.action, actions.Deploy) and not step.action.outside
-    ]
-    if not inside or not sent.keys() >= set(inside):
+    if not stage.deployments or not sent.keys() >= stage.deployments:
         return None
     return hashes.stage_hash(stage, {step.name: hashes.spec_hash(step.uses) for step in stage.steps} | sent)
