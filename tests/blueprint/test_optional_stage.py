@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from protocol.story import RESYNC, STEPS, brisk_story
-from simulation import invariants, truth
+from simulation import azure_writes, truth
 from tenant_operator.blueprint import resolve, stages
 from tenant_sandbox.azure import ANYONE, assign_role
 
@@ -20,10 +20,10 @@ def add_stage(monkeypatch):
         resolve.stage_makers.cache_clear()
 
     # The referee takes nothing from the operator, so it has to be told where the step belongs.
-    monkeypatch.setitem(invariants._NEEDS, "vault", ["network"])
+    monkeypatch.setitem(azure_writes._NEEDS, "vault", ["network"])
     beside = [{"vault", other} for other in ("server", "access", "storage", "pull", "environment")]
-    monkeypatch.setattr(invariants, "_PARALLEL", (*invariants._PARALLEL, *beside))
-    monkeypatch.setitem(invariants._RANK, "vaults", invariants._RANK[invariants.SERVER])
+    monkeypatch.setattr(azure_writes, "_PARALLEL", (*azure_writes._PARALLEL, *beside))
+    monkeypatch.setitem(azure_writes._RANK, "vaults", azure_writes._RANK[truth.SERVER])
     monkeypatch.setattr(truth, "GIVEN", {*truth.GIVEN, "VAULT_URL"})
     yield add
     resolve.stage_makers.cache_clear()
