@@ -174,5 +174,5 @@ async def _say(kube: Objects, tenant: Tenant, change: Json) -> Order:
     lines = outlook.of_order(
         tenant.model_copy(update={"spec": spec}), klass.spec if klass else None, datetime.now(UTC)
     )
-    show(f"{key(tenant)} would be {Order.of(spec)}.", *map(paragraph, lines))
+    show(f"What it means for {key(tenant)} to be {Order.of(spec)}:", *map(paragraph, lines))
     return Order.of(spec)

@@ -387,6 +387,9 @@ def _deletion(tenant: Tenant, blueprint: Blueprint, served: bool) -> Forecast:
     possible = {
         part.resource for name, stage in blueprint.known.items() if name in had for part in stage.parts
     }
+    # A cleanup also looks in the cell for a certificate, which a tenant with the cell's own never had.
+    in_cell = tuple(each.id for each in blueprint.elsewhere)
+    possible -= {each for each in possible if each.id.startswith(in_cell)} - blueprint.made_by(had)
     labels = [each.label for each in blueprint.resources if each in possible] + [site.claim.label]
     if Order.of(tenant.spec).erase_after is not None:
         return Forecast(Action.DELETE, f"would go once environment {site.id} has been erased", goes=labels)
