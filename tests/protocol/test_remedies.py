@@ -74,6 +74,14 @@ async def test_an_offer_says_what_the_adoption_then_deploys(w, change, stages, s
 
 
 @brisk_story
+async def test_an_offer_does_not_hide_that_the_manifest_has_lost_its_workers(w):
+    await w.onboard(app={"workers": [{"name": "queue", "args": ["work"]}]})
+    heir = w.apply(store=second_cluster(w))
+    await heir.needs_intervention("ClaimedElsewhere")
+    assert heir.status["hold"]["adoption"]["deploys"] == ["app"]
+
+
+@brisk_story
 async def test_an_offer_follows_the_secrets_and_a_former_owner_that_goes_on_deploying(w):
     w.store.secrets["default", "app"] = {"key": b"a secret value"}
     acme = await w.onboard(app={"env": [from_secret()]})

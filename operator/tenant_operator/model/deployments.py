@@ -1,14 +1,17 @@
 """A deployment as ARM stores it. Its name and tags carry the fence, so the journal can be rebuilt."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from tenant_operator.api.base import Json
 from tenant_operator.api.status import Environment
 from tenant_operator.model import errors, made, marks
+from tenant_operator.model.actions import Deploy
 from tenant_operator.model.blueprint import Blueprint
-from tenant_operator.model.resource import DEPLOYMENT_API, Resource, at
+from tenant_operator.model.resource import DEPLOYMENT_API, GROUP_API, Azure, Resource, at
+from tenant_operator.model.stage import Stage, Step
 
 _EPOCH, _GENERATION = "tenantoperator-epoch", "tenantoperator-generation"
 _SEQUENCE, _STEP = "tenantoperator-sequence", "tenantoperator-step"
@@ -119,3 +122,29 @@ def of_environment(bodies: Iterable[Json], blueprint: Blueprint) -> list[Past]:
             stage = blueprint.steps[step][0].name
             found.append(Past(body["name"], stage, step, int(sequence), given.get(marks.INPUTS, ""), body))
     return found
+
+
+def latest(found: Iterable[Past]) -> dict[str, Past]:
+    """By step."""
+    return {past.step: past for past in sorted(found, key=lambda past: past.order)}
+
+
+def last_good(found: Iterable[Past]) -> dict[str, Past]:
+    return latest(past for past in found if state_of(past.body) == "Succeeded")
+
+
+def implied(blueprint: Blueprint, sent: Collection[str]) -> Iterator[Step]:
+    """A deployment outside the group leaves no record, so the step after it stands for it."""
+    for step, following in pairwise(step for _, step in blueprint.steps.values()):
+        if isinstance(step.action, Deploy) and step.action.outside and following.name in sent:
+            yield step
+
+
+def dropped(azure: Azure, blueprint: Blueprint, stage: Stage, found: Iterable[Past]) -> list[Step]:
+    """The steps that the spec no longer has, as long as no update has begun to retire what they made."""
+    worked = last_good(found)
+    if not (ran := [step for step in stage.dormant if step.name in worked]):
+        return []
+    listed = azure.listing(f"{blueprint.site.group.id}/resources", GROUP_API) or ()
+    there = {each["id"].lower() for each in listed}
+    return [step for step in ran if set() < declared(worked[step.name].body) <= there]

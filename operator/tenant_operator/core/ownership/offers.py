@@ -1,7 +1,6 @@
 """What an adoption would do, worked out before anybody agrees to it."""
 
 import zlib
-from itertools import pairwise
 
 from tenant_operator.api.status.environment import Adoption
 from tenant_operator.core import proofs
@@ -56,12 +55,12 @@ def _forecast(reads: Reads, site: Site, token: str, *, claimed: bool) -> Adoptio
         needs = tuple(reads.resolver.mismatches(site, reads)) if placed else ()
         running = blueprint.find(actions.Probe).action.running(reads, None)
         domains = _domains_not_named(reads, blueprint)
+        past = deployments.of_environment(history, blueprint)
+        due = _stages_due(reads, blueprint, past)
     except Unreadable:
         return former or Adoption(inputs=inputs)
-    goal = hashes.Goal.of(blueprint, reads.secrets())
-    past = deployments.of_environment(history, blueprint)
     return Adoption(
-        deploys=_stages_due(blueprint, goal, past),
+        deploys=due,
         replaces_image=running.image if running and running.image != reads.spec.app.image else None,
         removes_domains=domains or None,
         needs=needs or None,
@@ -80,20 +79,19 @@ def _is_time_to_look_again(reads: Reads) -> bool:
     return moment % reads.timing.resync_period.total_seconds() < reads.timing.recheck_interval.total_seconds()
 
 
-def _stages_due(blueprint: Blueprint, goal: hashes.Goal, past: list[deployments.Past]) -> tuple[str, ...]:
-    latest = {each.step: each for each in sorted(past, key=lambda each: each.order)}
+def _stages_due(reads: Reads, blueprint: Blueprint, past: list[deployments.Past]) -> tuple[str, ...]:
+    goal = hashes.Goal.of(blueprint, reads.secrets())
+    latest = deployments.latest(past)
     done = {
         name
         for name, each in latest.items()
         if deployments.state_of(each.body) == "Succeeded"
         and hashes.spec_part(each.inputs) in (goal.steps[name], goal.former.get(name))
     }
-    # The record of a deployment outside the group is removed, so the step after it stands for it.
-    for step, following in pairwise(step for _, step in blueprint.steps.values()):
-        if isinstance(step.action, actions.Deploy) and step.action.outside and following.name in latest:
-            done.add(step.name)
+    done |= {step.name for step in deployments.implied(blueprint, latest)}
     return tuple(
         name
         for name, stage in blueprint.stages.items()
         if any(isinstance(step.action, actions.Deploy) and step.name not in done for step in stage.steps)
+        or deployments.dropped(reads, blueprint, stage, past)
     )

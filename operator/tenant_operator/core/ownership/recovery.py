@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
-from itertools import combinations, pairwise
+from itertools import combinations
 
 from tenant_operator.api.base import Json
 from tenant_operator.api.status import CleanupStep, StageRecord, Update
@@ -14,8 +14,7 @@ from tenant_operator.core.reads import Reads
 from tenant_operator.core.reasons import Delay, Doubt
 from tenant_operator.core.run import Run
 from tenant_operator.core.verdicts import Hold, Stop, Verdict
-from tenant_operator.model import actions, annotations, deployments, hashes, outputs
-from tenant_operator.model.blueprint import Blueprint
+from tenant_operator.model import annotations, deployments, hashes, outputs
 from tenant_operator.model.claim import Claim
 from tenant_operator.model.resource import (
     DEPLOYMENT_API,
@@ -105,24 +104,20 @@ def _own_history(reads: Reads, journal: Journal, grants: Iterable[Resource]) -> 
 
 
 def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deployments.Past]) -> None:
-    evidence.note_parts_found(reads, journal)
     blueprint = journal.blueprint
-    latest = {past.step: past for past in sorted(found, key=lambda past: past.order)}
+    latest = deployments.latest(found)
     done = {
         name: past.inputs for name, past in latest.items() if deployments.state_of(past.body) == "Succeeded"
     }
-    for step, following in pairwise(step for _, step in blueprint.steps.values()):
-        # Such a step's record is removed, and where it had nothing to deploy there never was one.
-        if isinstance(step.action, actions.Deploy) and step.action.outside and following.name in latest:
-            done.setdefault(step.name, hashes.spec_hash(step.uses))
+    for step in deployments.implied(blueprint, latest):
+        done.setdefault(step.name, hashes.spec_hash(step.uses))
     for one in () if claim.served else blueprint.known.values():
         for step, later in combinations((each for each in one.steps if each.name in latest), 2):
             # It may have made anew what somebody had deleted, without what the later step had put there.
             if step.makes and latest[step.name].order > latest[later.name].order:
                 done.pop(later.name, None)
     # A repair goes back to what last worked, and not to an update that failed and may be held now.
-    worked = [past for past in found if deployments.state_of(past.body) == "Succeeded"]
-    last_good = {past.step: past for past in sorted(worked, key=lambda past: past.order)}
+    last_good = deployments.last_good(found)
     results = {
         stage: outputs.of(last_good[stage].body, blueprint.known[stage])
         for stage in blueprint.extensions
@@ -134,7 +129,10 @@ def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deploymen
             done.pop(stage, None)
     # History can be pruned, so every stage counts as having been tried.
     sequence = max([journal.environment.sequence, *(past.sequence for past in found)]) + 1
-    built = {name: _as_built(blueprint, stage, last_good) for name, stage in blueprint.known.items()}
+    built = {
+        name: replace(stage, steps=(*stage.steps, *deployments.dropped(reads, blueprint, stage, found)))
+        for name, stage in blueprint.known.items()
+    }
     records = {
         name: StageRecord(
             sequence=sequence,
@@ -160,6 +158,7 @@ def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deploymen
     journal.note_spent(*(past.body["id"] for past in history_outside(reads, journal, claim.grants)))
     journal.rebuild(records, sequence, update if claim.activated else None)
     journal.upkeep.note_baseline(0)
+    evidence.note_parts_found(reads, journal)
     for stage in (name for name, each in blueprint.extensions.items() if each.name in claim.extensions):
         journal.stage(stage).owe_record()
         journal.stage(stage).note_outputs(results[stage].outputs if stage in results else {})
@@ -177,14 +176,6 @@ def _rebuild(reads: Reads, journal: Journal, claim: Claim, found: list[deploymen
         journal.cleanup.move_to(CleanupStep.DRAINING)
     else:
         journal.end_failure(keep_refusals=True)
-
-
-def _as_built(blueprint: Blueprint, stage: Stage, last_good: Mapping[str, deployments.Past]) -> Stage:
-    """With each step that the spec has dropped, as long as no update has begun to retire what it made."""
-    left = {part.resource.id.lower() for part in blueprint.former.get(stage.name, ())}
-    ran = (step for step in stage.dormant if step.name in last_good)
-    standing = [step for step in ran if set() < deployments.declared(last_good[step.name].body) <= left]
-    return replace(stage, steps=(*stage.steps, *standing))
 
 
 def _target(stage: Stage, latest: Mapping[str, deployments.Past]) -> str | None:
