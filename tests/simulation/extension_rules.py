@@ -39,13 +39,14 @@ class ExtensionRules:
             self._foul("template-unoffered", f"{name} is deployed with a template that no class has for it")
 
     def started(self, environment, extension, time):
-        extension.deployed_at = time
+        extension.deployed_at, extension.last_written = time, set()
         extension.specs = list(environment.specs)
 
     def ended(self, extension, change):
         group = truth.find(self._cloud, extension.key)
         nested = group and group.deployments.get("extension")
         if change.detail == "Succeeded" and nested:
+            extension.declared |= extension.last_written
             outputs = nested.on_success.get("outputs") or {}
             extension.outputs = {name.lower(): each.get("value") for name, each in outputs.items()}
             extension.template = template_in(self._bodies[label_of(change.id.lower()).partition("/")[2]])
@@ -74,18 +75,24 @@ class ExtensionRules:
                 extension.begin_anew()
             if change.kind == "updated":
                 extension.unrecorded = set() if by_operator else set(extension.made)
+                if not by_operator and not any("-made" in name for name in thing.tags or ()):
+                    extension.stripped = set(extension.made)
         elif change.kind in ("create-started", "update-started") and change.deployment and by_operator:
             extension.unrecorded |= {key} - extension.made
             extension.made.add(key)
+            extension.last_written.add(key)
         if thing is None or key in extension.made or truth.mark_of(thing) == extension.environment:
             return False
         return key == extension.key or (not by_operator and thing.parent is None)
 
     def has_unprovable(self, environment):
         """Whether a template made something of which no mark, no record and no history tells any more."""
-        keys = (key for each in environment.extensions.values() for key in each.unrecorded)
-        things = filter(None, (truth.find(self._cloud, key) for key in keys))
-        return environment.history_lost and not all(map(truth.mark_of, things))
+        keys = set()
+        for each in environment.extensions.values():
+            # Azure's account of what a failed deployment wrote lasts only until the next one.
+            keys |= each.stripped - each.declared - each.last_written
+            keys |= each.unrecorded if environment.history_lost else set()
+        return not all(map(truth.mark_of, filter(None, (truth.find(self._cloud, key) for key in keys))))
 
     def was_foreseen(self, change):
         """Validation does not enter a module whose parameters read a resource."""

@@ -126,6 +126,12 @@ class Extension:
     """All that our deployments have written in the present group."""
     unrecorded: set = field(default_factory=set)
     """Those of them that the group's tags cannot list: made since our last write of the tags, or stripped."""
+    stripped: set = field(default_factory=set)
+    """Those that the tags listed until a person removed the list."""
+    declared: set = field(default_factory=set)
+    """Those that a deployment which succeeded has written."""
+    last_written: set = field(default_factory=set)
+    """Those that the latest deployment has written."""
     running: set = field(default_factory=set)
     """Its nested deployments, which can outlive their parent."""
     deployed_at: float = -math.inf
@@ -150,6 +156,7 @@ class Extension:
 
     def begin_anew(self):
         self.made, self.template, self.in_use, self.lost_at = set(), None, False, math.inf
+        self.stripped, self.declared = set(), set()
 
 
 @dataclass(eq=False)
