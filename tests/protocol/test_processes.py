@@ -197,3 +197,14 @@ async def test_an_app_is_repaired_on_the_image_that_it_had_though_the_status_is_
     await w.until(lambda: desk.answers, within=EVERY_TURN, every=60)
     await desk.reaches("WaitingForRollout")
     assert desk.images == ["1"] * 3 and desk.migrations == [("1", "Succeeded")]
+
+
+@pytest.mark.parametrize("resyncs", range(4))
+@desk_story
+async def test_a_release_does_not_fail_on_a_worker_that_somebody_has_just_stopped(w, resyncs):
+    desk = await Desk.onboard(w, timeouts={"stage": "10m"})
+    await w.wait(resyncs * RESYNC)
+    w.portal("POST", desk.resource(APP, "/w-queue") + "/stop")
+    desk.run_image("2")
+    await desk.ready()
+    assert desk.images == ["2"] * 3 and desk.events("PollingDeadlineExceeded") == []

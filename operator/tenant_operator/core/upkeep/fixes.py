@@ -13,6 +13,7 @@ from tenant_operator.core.upkeep import repairs
 from tenant_operator.core.verdicts import Hold, Stop, Verdict
 from tenant_operator.core.writes import ArmWrite
 from tenant_operator.model import errors, life, marks
+from tenant_operator.model.actions import Await
 from tenant_operator.model.resource import NotYet
 from tenant_operator.model.stage import Check, Stage, Turn
 
@@ -32,11 +33,19 @@ def attend(run: Run, *, look_for_new: bool, turn: Turn | None = None) -> Verdict
                 and (
                     (look_for_new and (turn is None or check.turn in (None, turn)))
                     or run.journal.upkeep.errand(key)
+                    or (check.starts and _awaits_a_start(run.journal, stage))
                 )
                 and (stop := _attend(run, stage, key, check))
             ):
                 return stop
     return None
+
+
+def _awaits_a_start(journal: Journal, stage: Stage) -> bool:
+    """A deployment does not start what is stopped, and the deadline may come before the check's turn."""
+    was = journal.stage(stage.name).record
+    waits = any(step.name == was.step and isinstance(step.action, Await) for step in stage.steps)
+    return waits and not was.failed
 
 
 def one_has_ended(journal: Journal) -> bool:
