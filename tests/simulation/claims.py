@@ -42,7 +42,7 @@ class ClaimRules(Ledger):
             elif before and (before.left() or before.active or not before.sealed):
                 self.foul("released-early", f"the claim went, leaving {before.left()} {list(before.active)}")
         if before and before.uid != data.get("uid"):
-            before.lost_at[before.uid] = change.time
+            before.lost_at[before.uid], before.writer = change.time, ""
         if before and before is not after:
             before.claim, before.unclaimed = None, not by_operator
             before.remade = True

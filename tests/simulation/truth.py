@@ -170,7 +170,7 @@ class Environment:
     lost_at: dict = field(default_factory=dict)
     """When each former owner lost the claim."""
     writer: str = ""
-    """The last Tenant to have built or deleted anything."""
+    """The last Tenant to have built or deleted anything since the claim last changed hands."""
     server: str = ""
     """The name of the one that its claim has last named."""
     remade: bool = False
