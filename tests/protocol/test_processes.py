@@ -160,6 +160,7 @@ async def test_a_lost_status_does_not_let_a_held_update_retire_the_last_of_a_kin
     before, mark = processes(w), w.mark()
     desk.edit(app=gone)
     await desk.reaches("WaitingForRollout")
+    assert desk.status["update"]["change"]["kinds"] == ["app"]
     desk.set_status(None)
     await desk.reaches("Recovering")
     await w.wait(EVERY_TURN)

@@ -75,10 +75,16 @@ async def test_an_offer_says_what_the_adoption_then_deploys(w, change, stages, s
 
 @brisk_story
 async def test_an_offer_does_not_hide_that_the_manifest_has_lost_its_workers(w):
-    await w.onboard(app={"workers": [{"name": "queue", "args": ["work"]}]})
-    heir = w.apply(store=second_cluster(w))
-    await heir.needs_intervention("ClaimedElsewhere")
-    assert heir.status["hold"]["adoption"]["deploys"] == ["app"]
+    queue, mail = ({"name": name, "args": ["work"]} for name in ("queue", "mail"))
+    acme = await w.onboard(app={"workers": [queue, mail]})
+    heir = w.apply(store=second_cluster(w), app={"workers": [mail]})
+    for going in (["queue"], ["mail", "queue"]):
+        await w.wait(MINUTE)
+        effect = parse(heir.body).status.hold.adoption
+        labels = ", ".join(f"containerApps/w-{name}-{acme.id}" for name in going)
+        assert list(outlook.of_adoption(effect)) == [f"It DELETES {labels}, which the spec does not name"]
+        assert effect.deploys == ("app",)
+        heir.edit(app={"workers": None})
 
 
 @brisk_story

@@ -1530,6 +1530,11 @@ spec:
                         type: array
                         items:
                           type: string
+                      removesProcesses:
+                        description: The workers and jobs that the environment has, and that the spec does not name.
+                        type: array
+                        items:
+                          type: string
                       needs:
                         description: The fields that differ and that Azure cannot change, each with the value that
                           it must get first.

@@ -42,10 +42,12 @@ def of_order(tenant: Tenant, klass: TenantClassSpec | None, now: datetime) -> li
     if known is None:
         builds = order.state is State.ACTIVE
         return [] if builds else ["It has no environment, and gets none until it is Active."]
-    lines = []
+    lines: list[str] = []
     if order.state is State.ACTIVE and was.state is not State.ACTIVE:
-        lines.append(
-            "Its server and processes start with the spec that it last ran. Updates follow in its ring."
+        lines += (
+            "Its server and processes start with the spec that it last ran.",
+            "If its spec differs from that, as an old manifest may, an update follows in its ring, perhaps "
+            "at once. `tenantctl plan` shows it. A domain that spec.domains does not name goes at once.",
         )
     if order.state is not State.ACTIVE and was.state is State.ACTIVE:
         lines.append("Its app, workers and schedules stop at once, and its hostname no longer answers.")
@@ -53,8 +55,8 @@ def of_order(tenant: Tenant, klass: TenantClassSpec | None, now: datetime) -> li
         lines.append("Its database server is kept stopped. All data is kept, and storage is still billed.")
     if order.state is State.OFFBOARDED:
         lines += _of_offboarding(tenant, record, order, retention_of(tenant, klass), now)
-    elif record.due_at:
-        lines.append(f"The erasure that was due at {clock(record.due_at)} is called off.")
+    else:
+        lines += _called_off(record)
     if order.protected != was.protected:
         lines.append(
             "Nothing can delete it or its data." if order.protected else "It is no longer protected."
@@ -64,6 +66,10 @@ def of_order(tenant: Tenant, klass: TenantClassSpec | None, now: datetime) -> li
     if known.unconfirmed and order != was:
         lines.append("Its state is unconfirmed, so this also waits for `tenantctl confirm-state`.")
     return lines
+
+
+def _called_off(record: Life) -> list[str]:
+    return [f"The erasure that was due at {clock(record.due_at)} is called off."] if record.due_at else []
 
 
 def _of_offboarding(
@@ -80,6 +86,7 @@ def _of_offboarding(
             yield "It has no app.export, so no copy of its data is made."
     if order.erase_after is None:
         yield "Its database server is then kept stopped. With no eraseAfter, its data is kept."
+        yield from _called_off(record)
         return
     due = (after if after.exported_at else life.exported(after, now)).due_at
     assert due is not None
@@ -119,7 +126,11 @@ def of_adoption(effect: Adoption, state: State | None = None) -> Iterator[str]:
         yield f"{'Any update' if later else 'That'} waits until you set {' and '.join(effect.needs)}"
     if image := effect.replaces_image:
         yield f"{it} REPLACES the image {image} with the spec's, and runs that one's migration"
+    if effect.removes_processes:
+        yield f"{it} DELETES {', '.join(effect.removes_processes)}, which the spec does not name"
     if effect.removes_domains:
+        # No rollout holds that back.
+        it = "As soon as it is Active, it" if later else it
         yield f"{it} TAKES DOWN {', '.join(effect.removes_domains)}, which spec.domains does not name"
 
 

@@ -163,16 +163,25 @@ def _need_say(tenant: Tenant, state: State | None) -> None:
         raise NotApplicable(f"its spec says {state} already, and that is not confirmed. Run: {command}")
 
 
+def erasure_has_begun(tenant: Tenant) -> bool:
+    erasure, cleanup = tenant.status.erasure, tenant.status.cleanup
+    return bool(erasure and (erasure.erased_at or (cleanup and cleanup.step is not CleanupStep.SEALING)))
+
+
 async def _say(kube: Objects, tenant: Tenant, change: Json) -> Order:
-    status = tenant.status
-    if status.erasure and (
-        status.erasure.erased_at or (status.cleanup and status.cleanup.step is not CleanupStep.SEALING)
-    ):
+    if erasure_has_begun(tenant):
         raise NotApplicable("its erasure has begun or is over, and cannot be taken back.")
+    return await show_outlook(kube, tenant, change)
+
+
+async def show_outlook(kube: Objects, tenant: Tenant, change: Json) -> Order:
     spec = TenantSpec.model_validate(tenant.spec.to_json() | change)
-    klass = (await classes.read_if_allowed(kube, None) or {}).get(spec.class_name)
+    # Only an erasure's date depends on the class.
+    offboarded = spec.state is State.OFFBOARDED
+    klass = (await classes.read_if_allowed(kube, None) or {}).get(spec.class_name) if offboarded else None
     lines = outlook.of_order(
         tenant.model_copy(update={"spec": spec}), klass.spec if klass else None, datetime.now(UTC)
     )
-    show(f"What it means for {key(tenant)} to be {Order.of(spec)}:", *map(paragraph, lines))
+    if lines:
+        show(f"What it means for {key(tenant)} to be {Order.of(spec)}:", *map(paragraph, lines))
     return Order.of(spec)

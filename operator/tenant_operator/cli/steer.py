@@ -5,9 +5,10 @@ import secrets
 from tenant_operator.api.approval import Decision, approval_name
 from tenant_operator.api.base import API_VERSION
 from tenant_operator.api.status.environment import Adoption
+from tenant_operator.api.status.life import State
 from tenant_operator.api.tenant import Tenant
 from tenant_operator.api.tenant_class import ApprovalMode
-from tenant_operator.cli import options, outlook
+from tenant_operator.cli import options, outlook, state
 from tenant_operator.cli.acting import NotApplicable, annotate, for_each, patch
 from tenant_operator.cli.connection import Target
 from tenant_operator.cli.errors import Refused
@@ -117,9 +118,13 @@ def resume(
 
     async def act(kube: Objects, tenant: Tenant) -> str:
         if not tenant.spec.paused:
-            return "was not paused"
+            out = tenant.spec.state not in (None, State.ACTIVE)
+            return "was not paused" + f". It is {tenant.spec.state}: `tenantctl unsuspend` starts it" * out
+        going = tenant.metadata.deletion_timestamp or state.erasure_has_begun(tenant)
+        if not going:
+            await state.show_outlook(kube, tenant, {"paused": False})
         await patch(kube, tenant, {"spec": {"paused": False}}, dry_run)
-        return "resumed"
+        return "resumed, and its deletion goes on" if going else "resumed"
 
     selection = Selection(names, selector, all_namespaces)
     for_each(Target(kubeconfig, context, namespace), selection, act, everything=everything, dry_run=dry_run)
@@ -214,6 +219,8 @@ def abandon(
 
 
 def _then_deploys(tenant: Tenant, effect: Adoption) -> str:
+    if effect.deploys == () and tenant.spec.state not in (None, State.ACTIVE):
+        return f"stays {tenant.spec.state}. What differs in its spec is deployed once it is Active"
     if effect.deploys is None or tenant.status.observed_generation != tenant.metadata.generation:
         return "what it then deploys is not known"
     return f"then deploys {', '.join(effect.deploys) or 'nothing'}"

@@ -176,6 +176,8 @@ class Adoption(Record):
     """The image that serves, if the spec has another."""
     removes_domains: tuple[str, ...] | None = None
     """The customer's domains that the operator has bound, and that the spec does not name."""
+    removes_processes: tuple[str, ...] | None = None
+    """The workers and jobs that the environment has, and that the spec does not name."""
     needs: tuple[str, ...] | None = None
     """The fields that differ and that Azure cannot change, each with the value that it must get first."""
     keeps: str | None = None

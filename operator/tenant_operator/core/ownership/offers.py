@@ -1,6 +1,8 @@
 """What an adoption would do, worked out before anybody agrees to it."""
 
 import zlib
+from collections.abc import Collection
+from dataclasses import replace
 
 from tenant_operator.api.status.environment import Adoption
 from tenant_operator.core import proofs
@@ -12,7 +14,7 @@ from tenant_operator.model.blueprint import Blueprint
 from tenant_operator.model.claim import Claim
 from tenant_operator.model.domains import Binding
 from tenant_operator.model.life import Order
-from tenant_operator.model.resource import DEPLOYMENT_API
+from tenant_operator.model.resource import DEPLOYMENT_API, GROUP_API
 from tenant_operator.model.site import Site
 
 
@@ -55,14 +57,16 @@ def _forecast(reads: Reads, site: Site, token: str, *, claimed: bool) -> Adoptio
         needs = tuple(reads.resolver.mismatches(site, reads)) if placed else ()
         running = blueprint.find(actions.Probe).action.running(reads, None)
         domains = _domains_not_named(reads, blueprint)
-        past = deployments.of_environment(history, blueprint)
-        due = _stages_due(reads, blueprint, past)
+        going = _parts_not_named(reads, blueprint)
     except Unreadable:
         return former or Adoption(inputs=inputs)
+    goal = hashes.Goal.of(blueprint, reads.secrets())
+    past = deployments.of_environment(history, blueprint)
     return Adoption(
-        deploys=due,
+        deploys=_stages_due(blueprint, goal, past, retiring=going.values()),
         replaces_image=running.image if running and running.image != reads.spec.app.image else None,
         removes_domains=domains or None,
+        removes_processes=tuple(sorted(going)) or None,
         needs=needs or None,
         inputs=inputs,
     )
@@ -73,14 +77,23 @@ def _domains_not_named(reads: Reads, blueprint: Blueprint) -> tuple[str, ...]:
     return tuple(sorted(name for name, how in bindings.items() if how is Binding.BOUND and name not in named))
 
 
+def _parts_not_named(reads: Reads, blueprint: Blueprint) -> dict[str, str]:
+    """By its label, the stage that would retire each."""
+    listed = reads.listing(f"{blueprint.site.group.id}/resources", GROUP_API) or ()
+    labels = filter(None, (blueprint.label_in_family(each["id"]) for each in listed))
+    former = reads.resolver.blueprint(replace(blueprint.site, parts=tuple(sorted(labels)))).former
+    return {e.resource.label: stage for stage, parts in former.items() for e in parts if not e.of_upkeep}
+
+
 def _is_time_to_look_again(reads: Reads) -> bool:
     """A former owner may still be deploying. A whole fleet waits here, so each looks once in a resync."""
     moment = reads.now.timestamp() + zlib.crc32(reads.meta.uid.encode())
     return moment % reads.timing.resync_period.total_seconds() < reads.timing.recheck_interval.total_seconds()
 
 
-def _stages_due(reads: Reads, blueprint: Blueprint, past: list[deployments.Past]) -> tuple[str, ...]:
-    goal = hashes.Goal.of(blueprint, reads.secrets())
+def _stages_due(
+    blueprint: Blueprint, goal: hashes.Goal, past: list[deployments.Past], *, retiring: Collection[str]
+) -> tuple[str, ...]:
     latest = deployments.latest(past)
     done = {
         name
@@ -93,5 +106,5 @@ def _stages_due(reads: Reads, blueprint: Blueprint, past: list[deployments.Past]
         name
         for name, stage in blueprint.stages.items()
         if any(isinstance(step.action, actions.Deploy) and step.name not in done for step in stage.steps)
-        or deployments.dropped(reads, blueprint, stage, past)
+        or name in retiring
     )

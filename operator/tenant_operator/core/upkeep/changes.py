@@ -40,6 +40,7 @@ def describe(
     def changes(stage: Stage) -> bool:
         record = journal.stage(stage.name).record
         due = any(isinstance(s.action, actions.Deploy) and not goal.is_done(record, s) for s in stage.steps)
+        due |= any(step.name in record.steps for step in stage.dormant)
         unknown = former is not None and former.started_at is not None and former.change is None
         if stage.name == runs_app and runs_app in begun and _is_unproven(reads, journal):
             return True
