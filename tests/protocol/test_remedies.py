@@ -145,7 +145,8 @@ async def test_an_offer_for_a_suspended_environment_says_what_its_start_takes_aw
     await heir.needs_intervention("ClaimedElsewhere")
     tenant = parse(heir.body)
     image, domain = outlook.of_adoption(tenant.status.hold.adoption, tenant.spec.state)
-    assert f"on this spec, it REPLACES the image {w.image()} " in image and f"TAKES DOWN {NAME}," in domain
+    assert f"on this spec, it REPLACES the image {w.image()} " in image
+    assert f"As soon as it is Active, it TAKES DOWN {NAME}," in domain
 
 
 @brisk_story

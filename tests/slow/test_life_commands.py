@@ -78,9 +78,9 @@ def test_suspend_says_what_it_does_and_unsuspend_brings_the_data_back(rig, tenan
     assert "Its data is kept" in words(tenantctl("status", "unpaid"))
     assert environment_of(body) not in tenantctl("audit").out
 
-    words(tenantctl("resume", "unpaid"))
+    assert "tenantctl unsuspend" in words(tenantctl("resume", "unpaid"))
     assert rig.tenant("unpaid")["spec"]["state"] == "Suspended"
-    words(tenantctl("unsuspend", "unpaid"))
+    assert "If its spec differs" in words(tenantctl("unsuspend", "unpaid"))
     rig.reason("unpaid", "Ready")
     assert rows(rig, "unpaid") == ["an invoice"]
 
@@ -99,8 +99,11 @@ def test_offboard_asks_for_the_name_exports_and_leaves_a_record_of_the_erasure(r
     assert len(rig.call(rig.box.cloud.executions, job)) == 1
     assert f"Erasure due {due:%Y-%m-%d}" in words(tenantctl("status", "leaving"))
     assert "is called off" in words(tenantctl("unsuspend", "leaving", "--dry-run"))
+    assert "is called off" in words(tenantctl("offboard", "leaving", "--erase-after", "never", "--dry-run"))
 
+    words(tenantctl("pause", "leaving"))
     words(tenantctl("offboard", "leaving", "--erase-after", "1s", "--confirm", "leaving"))
+    assert "ERASED FOR GOOD" in words(tenantctl("resume", "leaving"))
     erasure = rig.reason("leaving", "Erased")["status"]["erasure"]
     assert erasure["resources"][SERVER] == 1 and erasure["backupsExpireAt"] > erasure["erasedAt"]
     assert rig.resources(body) == {}
