@@ -5,6 +5,8 @@ import pytest
 from protocol.interference import before_send
 from protocol.story import APP, HOUR, MINUTE, RESYNC, SERVER, STEPS, brisk_story, story
 from simulation.truth import claim_in
+from tenant_operator.cli.rollout.standing import outcome_of, standing_of
+from tenant_operator.cli.tenants import parse
 
 ALIAS = {"properties": {"TTL": 60, "CNAMERecord": {"cname": "shop.example.net"}}}
 TEXT = {"properties": {"TTL": 60, "TXTRecords": [{"value": ["someone's"]}]}}
@@ -372,3 +374,16 @@ async def test_an_adopter_is_told_of_a_field_that_cannot_change_while_it_can_sti
     heir.edit(**{part: {field: value}})
     await heir.ready()
     assert w.deployments(mark) == []
+
+
+@brisk_story
+async def test_a_rollout_does_not_call_a_tenant_that_awaits_adoption_onboarding(w):
+    await retained(w)
+    heir = w.apply()
+    await heir.needs_intervention("ClaimedElsewhere")
+    standing = standing_of(parse(heir.body), None)
+    assert (standing.state, standing.reason) == ("needs intervention", "ClaimedElsewhere")
+    assert outcome_of([standing]) == "complete"
+    heir.follow_advice("adopt")
+    await heir.ready()
+    assert standing_of(parse(heir.body), None).state == "updated"

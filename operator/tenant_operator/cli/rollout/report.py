@@ -22,6 +22,7 @@ STYLES = {
     State.FAILED: BAD,
     State.RUNNING: BUSY,
     State.WAITING: WARN,
+    State.NEEDS_INTERVENTION: WARN,
     State.BEHIND: WARN,
     State.UPDATED: GOOD,
     Outcome.HALTED: BAD,

@@ -36,6 +36,7 @@ class State(StrEnum):
     FAILED = "failed"
     RUNNING = "running"
     WAITING = "waiting"
+    NEEDS_INTERVENTION = "needs intervention"
     PAUSED = "paused"
     OUT_OF_SERVICE = "out of service"
     BEHIND = "behind"
@@ -106,6 +107,8 @@ def standing_of(tenant: Tenant, klass: TenantClass | None) -> Standing:
         reason = reason or (status.hold.reason if status.hold else None)
         halts = reason in NEED_A_PERSON or (stalled is not None and reason == stalled.reason)
         return Standing(tenant, State.RUNNING if started else State.WAITING, behind, reason, holder, halts)
+    if not status.applied and (doubt := true_condition(tenant, "NeedsIntervention")):
+        return Standing(tenant, State.NEEDS_INTERVENTION, (), doubt.reason)
     if not status.applied:
         return Standing(tenant, State.ONBOARDING, (), stalled.reason if stalled else None)
     if status.proven and status.proven.down_at:
