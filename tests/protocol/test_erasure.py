@@ -62,6 +62,27 @@ async def test_the_export_has_the_present_command_and_variables_and_the_image_th
     assert "erasure" not in acme.status and acme.servers[acme.server] == "Stopped"
 
 
+@pytest.mark.parametrize("loss", ["cluster", "status"])
+@life_story
+async def test_with_no_record_of_what_was_ready_the_export_has_the_image_that_azure_has(w, loss):
+    acme = await Living.onboard(w, app=EXPORT)
+    await acme.become("Suspended")
+    other = EXPORT | {"image": w.image("2")}
+    if loss == "cluster":
+        acme = acme.heir(app=acme.body["spec"]["app"] | other)
+        await acme.needs_intervention("ClaimedElsewhere")
+        acme.follow_advice("adopt")
+    else:
+        acme.edit(app=other)
+        acme.set_status({})
+    await acme.reaches("Suspended")
+    shown = acme.status.get("running", {}).get("image")
+    await acme.become("Offboarded")
+    [run] = acme.exports
+    assert (run["status"], run["template"]["containers"][0]["image"]) == ("Succeeded", w.image("1"))
+    assert shown == w.image("1")
+
+
 @life_story(speed=50, timing=replace(UNHURRIED, resync_period=timedelta(hours=4)))
 async def test_an_export_runs_after_azure_has_deleted_the_idle_environment(w):
     acme = await Living.onboard(w, app=EXPORT)

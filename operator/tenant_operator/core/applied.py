@@ -102,10 +102,10 @@ class Versions:
             return None
         server, last = self.of_the_server() or self.present, self.last_ready()
         if stage.purpose is Purpose.EXPORT:
-            image = journal.status.proven.image if journal.status.proven else reads.spec.app.image
-            spec = life.spec_for_export(
-                reads.spec, last.spec.app.image if last else image, last.spec if last else None, server.spec
-            )
+            # After an adoption, only the app in Azure says which image fits the data.
+            known = journal.status.running or journal.status.proven
+            image = (last.spec.app if last else known or reads.spec.app).image
+            spec = life.spec_for_export(reads.spec, image, last.spec if last else None, server.spec)
         else:
             # Of all Secrets it needs only the seed.
             spec = TenantSpec(

@@ -20,6 +20,13 @@ def note_what_runs(run: Run) -> None:
         journal.health.note_identity(action.identity(reads, journal.status.identity))
 
 
+def note_what_last_ran(run: Run) -> None:
+    """Of a stopped app. An export may take its image from this, so it outlasts the app, and must be read."""
+    reads, journal, _ = run
+    if found := journal.blueprint.find(actions.Probe).action.running(reads, journal.status.running):
+        journal.health.note_running(found)
+
+
 def note_database(run: Run) -> None:
     """For a run that has read the data anyway."""
     reads, journal, _ = run

@@ -2,7 +2,7 @@
 
 from tenant_operator.api.status.life import Event, Progress, State
 from tenant_operator.core import notices
-from tenant_operator.core.build import guard, retire
+from tenant_operator.core.build import guard, retire, running
 from tenant_operator.core.life import export, keeping, orders, servers, switches
 from tenant_operator.core.ownership import claims, recovery
 from tenant_operator.core.reasons import RESTED, Delay, Missing
@@ -36,6 +36,8 @@ def go_on(run: Run) -> Stop:
     if claim.life.stopped_at is None:
         journal.hold(Hold(reason, "Recording on the claim that no process runs."))
         return orders.swap(run, claim, life.changed(claim.life, stopped_at=orders.stamp(run)))
+    if journal.environment.served:
+        running.note_what_last_ran(run)
     obstacle = None
     if claim.life.state is State.OFFBOARDED and not claim.life.exported_at:
         obstacle = export.obstacle(run)
