@@ -53,6 +53,7 @@ async def plan(w, *bodies, blind=False, delete=False):
     with mock.patch.object(command, "connect", lambda _: nullcontext(Cluster(w.store, blind))):
         read = [Manifest("-", each) for each in bodies]
         found = await command.make_plan(read, Target(), False, delete, "tenant-operator", {})
+    assert list(command._describe(found, 0))[-1].endswith("Nothing was changed.")
     return {each.name: forecast for each, forecast in found}
 
 
@@ -226,3 +227,19 @@ async def test_plan_says_when_the_first_ring_would_not_try_a_parameter(w):
     await canary.ready()
     edited = tenant_class("default", {"extensions": [entry(parameters={"note": "two"})]})
     assert says((await plan(w, edited))["default"], "the ring canary, so that tries nothing first")
+
+
+@extension_story
+async def test_plan_of_starting_an_adopted_tenant_shows_an_extension_with_no_step_due(w):
+    offer(w)
+    acme = await w.onboard()
+    acme.edit(state="Suspended")
+    await acme.reaches("Suspended")
+    acme.delete()
+    await acme.gone()
+    heir = w.apply(state="Suspended")
+    await heir.needs_intervention("ClaimedElsewhere")
+    heir.follow_advice("adopt")
+    await heir.reaches("Suspended")
+    found = (await plan(w, same(heir, state="Active")))["acme"]
+    assert [each.steps for each in found.stages if each.stage.extension] == [()]

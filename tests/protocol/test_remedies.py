@@ -158,3 +158,16 @@ async def test_an_offer_says_what_must_be_set_first_and_no_more_once_it_is(w):
     heir.edit(database={"geoRedundantBackup": True})
     await w.wait(MINUTE)
     assert list(outlook.of_adoption(parse(heir.body).status.hold.adoption)) == []
+
+
+@brisk_story
+async def test_an_offer_says_that_a_tenant_which_stays_active_takes_the_manifest_unconfirmed(w):
+    await retained(w)
+    heir = w.apply(state="Suspended", app={"image": w.image("2")})
+    await heir.needs_intervention("ClaimedElsewhere")
+    tenant = parse(heir.body)
+    [image] = outlook.of_adoption(tenant.status.hold.adoption, tenant.spec.state)
+    assert image.startswith(f"Without waiting for that, it REPLACES the image {w.image()} ")
+    heir.follow_advice("adopt")
+    await w.until(lambda: heir.status.get("running", {}).get("image") == w.image("2"))
+    await heir.stalls("StateUnconfirmed")

@@ -11,6 +11,8 @@ from protocol.fleets import policy
 from protocol.living import DAY, TELLS_ALL, WEBHOOK, Living, life_story, told
 from protocol.story import ACCOUNT, APP, ENVIRONMENT, HOUR, MINUTE, SERVER
 from simulation.trial import UNHURRIED
+from tenant_operator.cli import outlook
+from tenant_operator.cli.tenants import parse
 
 
 @life_story(
@@ -178,3 +180,29 @@ async def test_a_failure_is_told_once(w):
     w.restart()
     await w.wait(HOUR)
     assert told(w) == ["failed"] and w.deliveries[0][1]["data"]["reason"] == "ProvisioningFailed"
+
+
+@life_story(klass={"updates": {"window": {"days": ["Sun"]}}})
+async def test_an_adopted_tenant_is_warned_that_its_schedules_wait_for_a_held_update(w):
+    def trigger():
+        return w.cloud.peek(heir.resource(JOB, "/j-digest"))["properties"]["configuration"]["triggerType"]
+
+    def is_warned(one):
+        tenant = parse(one.body | {"spec": one.body["spec"] | {"state": "Active"}})
+        return any("schedules" in line for line in outlook.of_order(tenant, None, w.now()))
+
+    acme = await Living.onboard(w)
+    await acme.become("Suspended")
+    assert not is_warned(acme)
+    heir = acme.heir(app=acme.body["spec"]["app"] | {"image": w.image("2")})
+    await heir.needs_intervention("ClaimedElsewhere")
+    heir.follow_advice("adopt")
+    await heir.reaches("Suspended")
+    assert is_warned(heir)
+    heir.edit(state="Active", database={"backupRetentionDays": 20})
+    await w.until(lambda: heir.answers)
+    await w.wait(HOUR)
+    assert (heir.reason, trigger(), heir.images) == ("WaitingForWindow", "Manual", ["1"] * 3)
+    heir.edit(app={"image": w.image("1")}, database={"backupRetentionDays": None})
+    await heir.ready()
+    assert trigger() == "Schedule"

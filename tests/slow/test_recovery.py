@@ -203,7 +203,11 @@ def test_adopt_needs_no_message_and_says_what_a_tenant_would_deploy(plane, tenan
         f"left/{name} adopts environment {environment}, and then deploys app. It REPLACES the image "
         "registry.example.com/shop:1.0 with the spec's, and runs that one's migration (dry run)\n"
     )
-    assert tenantctl("adopt", name, "-n", "left").code == 0
+    assert tenantctl("pause", name, "-n", "left").code == 0
+    assert (
+        f"adopts environment {environment} once it is resumed" in tenantctl("adopt", name, "-n", "left").out
+    )
+    assert tenantctl("resume", name, "-n", "left").code == 0
     assert environment_of(plane, name) == environment
 
 

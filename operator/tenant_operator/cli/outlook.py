@@ -49,6 +49,11 @@ def of_order(tenant: Tenant, klass: TenantClassSpec | None, now: datetime) -> li
             "If its spec differs from that, as an old manifest may, an update follows in its ring, perhaps "
             "at once. `tenantctl plan` shows it. A domain that spec.domains does not name goes at once.",
         )
+        if known.served and not tenant.status.proven:
+            lines.append(
+                "It has not run since its adoption or the loss of its status. If its spec differs, its jobs "
+                "may get their schedules back only with that update, however long that is held."
+            )
     if order.state is not State.ACTIVE and was.state is State.ACTIVE:
         lines.append("Its app, workers and schedules stop at once, and its hostname no longer answers.")
     if order.state is State.SUSPENDED and was.state is not State.SUSPENDED:
@@ -120,10 +125,13 @@ def of_deletion(tenant: Tenant, klass: TenantClassSpec | None, *, deletes: bool)
 
 def of_adoption(effect: Adoption, state: State | None = None) -> Iterator[str]:
     """What a manifest that is older than the environment would do to it."""
-    later = effect.keeps or state not in (None, State.ACTIVE)
-    it = "Once it runs on this spec, it" if later else "It"
+    # The claim's state is in force until the spec's is confirmed, and one that serves takes its updates.
+    later = not (effect.keeps or state or State.ACTIVE).startswith(State.ACTIVE)
+    it = "Without waiting for that, it" if effect.keeps else "It"
+    it = "Once it runs on this spec, it" if later else it
     if effect.needs:
-        yield f"{'Any update' if later else 'That'} waits until you set {' and '.join(effect.needs)}"
+        update = "Any update" if later or effect.keeps else "That"
+        yield f"{update} waits until you set {' and '.join(effect.needs)}"
     if image := effect.replaces_image:
         yield f"{it} REPLACES the image {image} with the spec's, and runs that one's migration"
     if effect.removes_processes:

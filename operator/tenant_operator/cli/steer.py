@@ -151,7 +151,8 @@ def adopt(
     async def act(kube: Objects, tenant: Tenant) -> str:
         if offer := adoption_offer(tenant):
             effect = (tenant.status.hold and tenant.status.hold.adoption) or Adoption()
-            adopts = f"adopts environment {offer.partition(':')[0]}"
+            when = " once it is resumed" if tenant.spec.paused else ""
+            adopts = f"adopts environment {offer.partition(':')[0]}{when}"
             if effect.deletes and not names:
                 note(
                     f"{key(tenant)}: its cleanup has begun, so adopting would delete it. Name it to do that."

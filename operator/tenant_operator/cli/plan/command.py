@@ -206,7 +206,8 @@ def _contents(planned: PlannedStage) -> str:
     types = Counter(each["type"].rpartition("/")[2] for one in deployments for each in one.resources)
     if planned.stage.extension:
         written = (each for each in declared_in(planned.nested) if each.verb == "write")
-        if not (types := Counter(each.type.rpartition("/")[2] for each in written)):
+        types = Counter(each.type.rpartition("/")[2] for each in written)
+        if planned.steps and not types:
             return planned.steps[0].doing
     made = [name if number == 1 else f"{name} ({number})" for name, number in types.items()]
     # The last two happen only where the class asks for them.
